@@ -1,0 +1,47 @@
+/* Time as nanoseconds in one integer. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MILLISECOND ((uint64_t)1000000)
+#define SECOND (1000 * MILLISECOND)
+#define NEVER UINT64_MAX
+
+static inline uint64_t clock_read(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline double to_seconds(uint64_t nanoseconds)
+{
+	return (double)nanoseconds / (double)SECOND;
+}
+
+/* A timeout for poll(), rounded up so that the deadline has passed when it expires. */
+static inline int clock_timeout(uint64_t deadline, uint64_t now)
+{
+	uint64_t wait;
+
+	if (deadline == NEVER)
+		return -1;
+	if (deadline <= now)
+		return 0;
+	wait = (deadline - now + MILLISECOND - 1) / MILLISECOND;
+	return wait > INT32_MAX ? INT32_MAX : (int)wait;
+}
+
+static inline void clock_sleep(uint64_t nanoseconds)
+{
+	struct timespec span = { (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
+
+	nanosleep(&span, NULL);
+}

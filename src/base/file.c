@@ -1,0 +1,164 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+static int read_to_end(int fd, struct buffer *contents)
+{
+	const size_t step = 16 * KIB;
+
+	for (;;) {
+		uint8_t *room = buffer_reserve(contents, step);
+		ssize_t got;
+
+		if (!room)
+			return -ENOMEM;
+		got = TEMP_FAILURE_RETRY(read(fd, room, step));
+		if (got <= 0) {
+			*room = '\0';
+			return got ? error_code(errno) : 0;
+		}
+		contents->size += (size_t)got;
+	}
+}
+
+int file_read(int dir, const char *path, struct buffer *contents)
+{
+	int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	int err;
+
+	if (fd < 0)
+		return error_code(errno);
+	err = read_to_end(fd, contents);
+	close(fd);
+	return err;
+}
+
+int file_read_text(int dir, const char *path, char *text, size_t size)
+{
+	int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	ssize_t got;
+	int err;
+
+	text[0] = '\0';
+	if (fd < 0)
+		return error_code(errno);
+	got = read(fd, text, size - 1);
+	err = got < 0 ? error_code(errno) : 0;
+	close(fd);
+	if (got > 0)
+		text[text[got - 1] == '\n' ? got - 1 : got] = '\0';
+	return err;
+}
+
+int file_read_number(int dir, const char *path, long long *number)
+{
+	char text[32], *end;
+	int err = file_read_text(dir, path, text, sizeof(text));
+	long long value;
+
+	if (err)
+		return err;
+	value = strtoll(text, &end, 0);
+	if (end == text)
+		return -EINVAL;
+	*number = value;
+	return 0;
+}
+
+int file_list(int dir, const char *path, struct strings *names)
+{
+	int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	int err = 0;
+
+	if (!listing) {
+		err = error_code(errno);
+		file_close(&fd);
+		return err;
+	}
+	while (!err) {
+		struct dirent *entry;
+
+		errno = 0;
+		entry = readdir(listing);
+		if (!entry) {
+			err = -errno;
+			break;
+		}
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			err = strings_add(names, entry->d_name);
+	}
+	closedir(listing);
+	strings_sort(names);
+	return err;
+}
+
+ssize_t file_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+
+		if (got < 0 && errno != EINTR)
+			return error_code(errno);
+		if (got == 0)
+			break;
+		done += (size_t)MAX(got, 0);
+	}
+	return (ssize_t)done;
+}
+
+int file_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+	if (lseek(fd, (off_t)offset, SEEK_SET) < 0)
+		return error_code(errno);
+	return file_write(fd, bytes, size, NULL);
+}
+
+int file_write(int fd, const void *bytes, size_t size, size_t *written)
+{
+	size_t done = 0;
+	int err = 0;
+
+	while (done < size && !err) {
+		ssize_t put = write(fd, (const char *)bytes + done, size - done);
+
+		if (put > 0)
+			done += (size_t)put;
+		else if (put == 0)
+			err = -EIO;
+		else if (errno == EAGAIN) /* an inherited pipe may be non-blocking */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			err = error_code(errno);
+	}
+	if (written)
+		*written = done;
+	return err;
+}
+
+int file_lock(int fd, uint64_t patience)
+{
+	uint64_t deadline = clock_now() + patience;
+
+	while (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+		if (clock_now() >= deadline)
+			return -EWOULDBLOCK;
+		clock_sleep(5 * MILLISECOND);
+	}
+	return 0;
+}
+
+void file_close(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}

@@ -1,0 +1,30 @@
+/* Whole reads and writes. All return 0, a count, or -errno. `dir` may be AT_FDCWD. */
+#pragma once
+
+#include <fcntl.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/vec.h"
+
+/* Appends the file to `contents`, and leaves a NUL after it that the size does not count. */
+int file_read(int dir, const char *path, struct buffer *contents);
+/* The start of a small file as a string, without its last newline. */
+int file_read_text(int dir, const char *path, char *text, size_t size);
+int file_read_number(int dir, const char *path, long long *number);
+/* The names in a directory but "." and "..", sorted. */
+int file_list(int dir, const char *path, struct strings *names);
+
+/* Fewer bytes than asked for only at the end of the file. */
+ssize_t file_read_at(int fd, void *bytes, size_t size, uint64_t offset);
+int file_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
+/* `written`, if given, tells how far a failed write got. */
+int file_write(int fd, const void *bytes, size_t size, size_t *written);
+
+/*
+ * Takes the lock that says "being written". -EWOULDBLOCK if another process still has it after
+ * `patience` nanoseconds. A file system without locks grants it.
+ */
+int file_lock(int fd, uint64_t patience);
+/* Closes *fd unless it is -1, and makes it -1. */
+void file_close(int *fd);

@@ -1,0 +1,46 @@
+/* Small arithmetic that C lacks. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h> /* MIN, MAX */
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define CACHE_LINE 128 /* x86 prefetches lines in pairs, and some arm64 lines are this long */
+
+static inline size_t align_up(size_t value, size_t step)
+{
+	return (value + step - 1) / step * step;
+}
+
+static inline uint64_t round_up_to_power_of_two(uint64_t value)
+{
+	return value <= 1 ? 1 : (uint64_t)1 << (64 - __builtin_clzll(value - 1));
+}
+
+/* Bytes from a file have no alignment. */
+static inline uint64_t load_u64(const void *at)
+{
+	uint64_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+static inline uint32_t load_u32(const void *at)
+{
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+static inline void store_u64(void *at, uint64_t value)
+{
+	memcpy(at, &value, sizeof(value));
+}

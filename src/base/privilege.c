@@ -1,0 +1,36 @@
+#include "base/privilege.h"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective >> (capability & 31) & 1;
+}
+
+int perf_event_paranoia(void)
+{
+	long long level = 2;
+
+	file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", &level);
+	return (int)level;
+}
+
+uint64_t raise_limit(int resource)
+{
+	struct rlimit limit = { 0 };
+	rlim_t before;
+
+	getrlimit(resource, &limit);
+	before = limit.rlim_cur;
+	limit.rlim_cur = limit.rlim_max;
+	return setrlimit(resource, &limit) ? before : limit.rlim_cur;
+}

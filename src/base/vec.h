@@ -1,0 +1,42 @@
+/* A growable array. All zeros is an empty one. Growing moves the items. */
+#pragma once
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#define VEC(type)                \
+	struct {                 \
+		type *items;     \
+		size_t count;    \
+		size_t capacity; \
+	}
+
+void *vec_append_zeroed(void *items_field, size_t *count, size_t *capacity, size_t item_size);
+
+/* Appends a zeroed item and returns it, or NULL without memory. */
+#define vec_push(vec)                                                              \
+	((__typeof__((vec)->items))vec_append_zeroed(&(vec)->items, &(vec)->count, \
+						     &(vec)->capacity,             \
+						     sizeof(__typeof__(*(vec)->items))))
+
+/* Appends a copy of `value`; gives 0 or -ENOMEM. */
+#define vec_add(vec, value) \
+	(vec_push(vec) ? ((vec)->items[(vec)->count - 1] = (value), 0) : -ENOMEM)
+
+#define vec_for_each(item, vec)                              \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; \
+	     item && item < (vec)->items + (vec)->count; item++)
+
+#define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+struct strings {
+	char **items; /* owned */
+	size_t count;
+	size_t capacity;
+};
+
+int strings_add(struct strings *strings, const char *text);
+/* Sorts with numbers inside names in numeric order: data.2 before data.10. */
+void strings_sort(struct strings *strings);
+void strings_free(struct strings *strings);

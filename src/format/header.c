@@ -1,0 +1,150 @@
+#include "format/header.h"
+
+#define STRING_STEP 64 /* perf's reader assumes it in CPU_TOPOLOGY */
+
+int header_add_event(struct header *header, const struct perf_event_attr *attr)
+{
+	struct header_event *event = vec_push(&header->events);
+
+	if (!event)
+		return -ENOMEM;
+	memcpy(&event->attr, attr, STORED_ATTR_SIZE);
+	event->attr.size = STORED_ATTR_SIZE;
+	sample_layout_init(&event->layout, &event->attr);
+	return 0;
+}
+
+int header_name_event(struct header *header, size_t event, const char *name)
+{
+	char *copy = strdup(name);
+
+	if (!copy)
+		return -ENOMEM;
+	free(header->events.items[event].name);
+	header->events.items[event].name = copy;
+	return 0;
+}
+
+int header_add_id(struct header *header, size_t event, uint64_t id, int cpu)
+{
+	struct header_id meaning = { .event = (uint32_t)event, .cpu = cpu };
+
+	if (vec_add(&header->events.items[event].ids, id) || vec_add(&header->ids, meaning))
+		return -ENOMEM;
+	return map_set(&header->id_places, id, header->ids.count - 1);
+}
+
+struct header_id *header_find_id(const struct header *header, uint64_t id)
+{
+	size_t place = map_get(&header->id_places, id);
+
+	return place == MAP_ABSENT ? NULL : &header->ids.items[place];
+}
+
+void header_free(struct header *header)
+{
+	vec_for_each(event, &header->events) {
+		free(event->name);
+		vec_free(&event->ids);
+	}
+	vec_free(&header->events);
+	vec_free(&header->ids);
+	map_free(&header->id_places);
+	features_free(&header->features);
+}
+
+struct buffer *feature_begin(struct features *features, enum feature feature)
+{
+	features->present |= 1u << feature;
+	features->payloads[feature].size = 0;
+	return &features->payloads[feature];
+}
+
+struct cursor feature_read(const struct features *features, enum feature feature)
+{
+	return cursor_over(features->payloads[feature].bytes, features->payloads[feature].size);
+}
+
+void feature_put_string(struct buffer *payload, const char *text)
+{
+	size_t length = strlen(text), padded = align_up(length + 1, STRING_STEP);
+
+	buffer_put_u32(payload, (uint32_t)padded);
+	buffer_put(payload, text, length);
+	buffer_put_zeros(payload, padded - length);
+}
+
+void feature_put_counted(struct features *features, enum feature feature, uint32_t count,
+			 struct buffer *entries)
+{
+	if (count) {
+		struct buffer *payload = feature_begin(features, feature);
+
+		buffer_put_u32(payload, count);
+		buffer_put_buffer(payload, entries);
+	}
+	buffer_free(entries);
+}
+
+const char *feature_take_string(struct cursor *payload)
+{
+	size_t size = cursor_u32(payload);
+	const char *text = cursor_take(payload, size);
+
+	return text && memchr(text, '\0', size) ? text : "";
+}
+
+void features_move(struct features *to, struct features *from)
+{
+	for (enum feature i = 0; i < FEATURE_COUNT; i++) {
+		if (feature_is_present(from, i)) {
+			buffer_free(&to->payloads[i]);
+			to->payloads[i] = from->payloads[i];
+			from->payloads[i] = (struct buffer){ 0 };
+		}
+	}
+	to->present |= from->present;
+	from->present = 0;
+}
+
+void features_free(struct features *features)
+{
+	for (size_t i = 0; i < FEATURE_COUNT; i++)
+		buffer_free(&features->payloads[i]);
+	features->present = 0;
+}
+
+void header_describe_events(struct header *header)
+{
+	struct buffer *payload = feature_begin(&header->features, FEATURE_EVENT_DESC);
+
+	buffer_put_u32(payload, (uint32_t)header->events.count);
+	buffer_put_u32(payload, STORED_ATTR_SIZE);
+	vec_for_each(event, &header->events) {
+		buffer_put(payload, &event->attr, STORED_ATTR_SIZE);
+		buffer_put_u32(payload, (uint32_t)event->ids.count);
+		feature_put_string(payload, event->name);
+		buffer_put(payload, event->ids.items, event->ids.count * sizeof(uint64_t));
+	}
+}
+
+int header_take_event_names(struct header *header)
+{
+	struct cursor payload = feature_read(&header->features, FEATURE_EVENT_DESC);
+	size_t count = cursor_u32(&payload), attr_size = cursor_u32(&payload);
+
+	for (size_t i = 0; i < MIN(count, header->events.count); i++) {
+		uint64_t ids;
+		const char *name;
+
+		cursor_take(&payload, attr_size);
+		ids = cursor_u32(&payload);
+		name = feature_take_string(&payload);
+		cursor_take(&payload, ids * sizeof(uint64_t));
+		if (payload.overran)
+			break;
+		if (name[0] && header_name_event(header, i, name))
+			return -ENOMEM;
+	}
+	return 0;
+}

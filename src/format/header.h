@@ -1,0 +1,63 @@
+/* What a recording says about itself, its events and features, and how that is laid out. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "format/note.h"
+#include "format/sample.h"
+
+struct header_event {
+	struct perf_event_attr attr;
+	struct sample_layout layout;
+	char *name; /* NULL if the recording has none */
+	VEC(uint64_t) ids;
+};
+
+/* What a kernel id stands for. */
+struct header_id {
+	uint32_t event;
+	int32_t cpu; /* -1 for any, or unknown */
+};
+
+struct features {
+	uint32_t present; /* bit n for payloads[n], which may be empty */
+	struct buffer payloads[FEATURE_COUNT];
+};
+
+/* All zeros is an empty header. */
+struct header {
+	VEC(struct header_event) events;
+	VEC(struct header_id) ids;
+	struct map id_places; /* kernel id -> index in ids */
+	struct features features;
+};
+
+int header_add_event(struct header *header, const struct perf_event_attr *attr);
+int header_name_event(struct header *header, size_t event, const char *name);
+int header_add_id(struct header *header, size_t event, uint64_t id, int cpu);
+/* NULL for an id that is not listed. */
+struct header_id *header_find_id(const struct header *header, uint64_t id);
+void header_free(struct header *header);
+
+/* Marks a feature present, and returns its emptied payload to fill. */
+struct buffer *feature_begin(struct features *features, enum feature feature);
+/* A cursor over the payload, which is empty for an absent feature. */
+struct cursor feature_read(const struct features *features, enum feature feature);
+void feature_put_string(struct buffer *payload, const char *text);
+/* A payload that is a count and then `entries`, which it frees. With none, the feature is absent.
+ */
+void feature_put_counted(struct features *features, enum feature feature, uint32_t count,
+			 struct buffer *entries);
+const char *feature_take_string(struct cursor *payload);
+/* Adds or replaces. */
+void features_move(struct features *to, struct features *from);
+void features_free(struct features *features);
+
+static inline bool feature_is_present(const struct features *features, enum feature feature)
+{
+	return features->present >> feature & 1;
+}
+
+/* FEATURE_EVENT_DESC, from the events and back to their names. */
+void header_describe_events(struct header *header);
+int header_take_event_names(struct header *header);

@@ -1,0 +1,120 @@
+/* The fixed parts of perf.data. Documentation/format.md says which of them we write, and why. */
+#pragma once
+
+#include <assert.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/macros.h"
+
+#define FILE_MAGIC 0x32454c4946524550 /* "PERFILE2" */
+#define PIPE_HEADER_SIZE 16
+#define STORED_ATTR_SIZE 128 /* perf 6.1 refuses a larger attr */
+#define RECORD_SIZE_MAX 65528 /* the largest multiple of 8 in 16 bits */
+
+static_assert(sizeof(struct perf_event_attr) >= STORED_ATTR_SIZE, "kernel headers are too old");
+
+/* The files of a recording directory. */
+#define HEADER_FILE "data"
+#define STREAM_PREFIX "data."
+#define SIDE_BAND_FILE "data.side"
+#define HEADER_DRAFT_FILE "header.new" /* for an instant, before it is renamed to HEADER_FILE */
+
+struct section {
+	uint64_t offset;
+	uint64_t size;
+};
+
+struct file_header {
+	uint64_t magic;
+	uint64_t size;
+	uint64_t attr_entry_size;
+	struct section attrs;
+	struct section data;
+	struct section unused;
+	uint64_t features[4];
+};
+
+static_assert(sizeof(struct file_header) == 104, "on-disk layout");
+
+/* Records that tools write, as opposed to the kernel. They have no trailer and no time. */
+enum user_record {
+	RECORD_USER_FIRST = 64,
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_ID_INDEX = 69,
+	RECORD_AUXTRACE = 71,
+	RECORD_THREAD_MAP = 73,
+	RECORD_CPU_MAP = 74,
+	RECORD_EVENT_UPDATE = 78,
+	RECORD_TIME_CONV = 79,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_FINISHED_INIT = 82,
+	RECORD_COMPRESSED2 = 83,
+};
+
+#define EVENT_UPDATE_NAME 2
+
+enum feature {
+	FEATURE_TRACING_DATA = 1,
+	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME = 3,
+	FEATURE_OSRELEASE = 4,
+	FEATURE_VERSION = 5,
+	FEATURE_ARCH = 6,
+	FEATURE_NRCPUS = 7,
+	FEATURE_CPUDESC = 8,
+	FEATURE_CPUID = 9,
+	FEATURE_TOTAL_MEM = 10,
+	FEATURE_CMDLINE = 11,
+	FEATURE_EVENT_DESC = 12,
+	FEATURE_CPU_TOPOLOGY = 13,
+	FEATURE_NUMA_TOPOLOGY = 14,
+	FEATURE_BRANCH_STACK = 15,
+	FEATURE_PMU_MAPPINGS = 16,
+	FEATURE_GROUP_DESC = 17,
+	FEATURE_CACHE = 20,
+	FEATURE_SAMPLE_TIME = 21,
+	FEATURE_MEM_TOPOLOGY = 22,
+	FEATURE_CLOCKID = 23,
+	FEATURE_DIR_FORMAT = 24,
+	FEATURE_COMPRESSED = 27,
+	FEATURE_CPU_PMU_CAPS = 28,
+	FEATURE_CLOCK_DATA = 29,
+	FEATURE_HYBRID_TOPOLOGY = 30,
+	FEATURE_PMU_CAPS = 31,
+	FEATURE_COUNT = 32, /* perf 6.12 and older know no more */
+};
+
+struct id_index_entry {
+	uint64_t id;
+	uint64_t ring;
+	int64_t cpu; /* -1 for any */
+	int64_t tid;
+};
+
+static inline struct perf_event_header record_header(const void *record)
+{
+	struct perf_event_header header;
+
+	memcpy(&header, record, sizeof(header));
+	return header;
+}
+
+static inline struct cursor record_body(const void *record)
+{
+	return cursor_over((const uint8_t *)record + sizeof(struct perf_event_header),
+			   record_header(record).size - sizeof(struct perf_event_header));
+}
+
+/* Starts a record in `out` and returns its offset, for record_end(). */
+size_t record_begin(struct buffer *out, uint32_t type, uint16_t misc);
+/* Pads to 8 bytes, adds a zero trailer and sets the size. A record too long fails the buffer. */
+void record_end(struct buffer *out, size_t start, size_t trailer_size);
+/* The length of the whole records that the first `limit` bytes hold. They must be our own. */
+size_t records_within(const uint8_t *records, size_t limit);

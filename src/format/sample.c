@@ -1,0 +1,195 @@
+#include "format/sample.h"
+
+#define HEADER_SIZE sizeof(struct perf_event_header)
+#define BRANCH_ENTRY_SIZE 24
+
+/* Gives a field the next 8 bytes, if the event has it. */
+static uint8_t place(uint64_t sample_type, uint64_t field, uint8_t *next)
+{
+	if (!(sample_type & field))
+		return 0;
+	*next += 8;
+	return *next - 8;
+}
+
+static void place_sample_fields(struct sample_layout *layout, uint64_t type)
+{
+	uint8_t next = HEADER_SIZE;
+	uint8_t identifier = place(type, PERF_SAMPLE_IDENTIFIER, &next);
+
+	layout->ip = place(type, PERF_SAMPLE_IP, &next);
+	layout->sample.tid = place(type, PERF_SAMPLE_TID, &next);
+	layout->sample.time = place(type, PERF_SAMPLE_TIME, &next);
+	place(type, PERF_SAMPLE_ADDR, &next);
+	layout->sample.id = place(type, PERF_SAMPLE_ID, &next);
+	place(type, PERF_SAMPLE_STREAM_ID, &next);
+	layout->sample.cpu = place(type, PERF_SAMPLE_CPU, &next);
+	layout->period = place(type, PERF_SAMPLE_PERIOD, &next);
+	layout->fixed_size = next;
+	if (identifier)
+		layout->sample.id = identifier;
+}
+
+static void place_trailer_fields(struct sample_layout *layout, uint64_t type)
+{
+	uint8_t next = 8;
+	uint8_t identifier = place(type, PERF_SAMPLE_IDENTIFIER, &next);
+
+	layout->trailer.cpu = place(type, PERF_SAMPLE_CPU, &next);
+	place(type, PERF_SAMPLE_STREAM_ID, &next);
+	layout->trailer.id = place(type, PERF_SAMPLE_ID, &next);
+	layout->trailer.time = place(type, PERF_SAMPLE_TIME, &next);
+	layout->trailer.tid = place(type, PERF_SAMPLE_TID, &next);
+	layout->trailer_size = next - 8;
+	if (identifier)
+		layout->trailer.id = identifier;
+}
+
+void sample_layout_init(struct sample_layout *layout, const struct perf_event_attr *attr)
+{
+	*layout = (struct sample_layout){
+		.has_stack_dump = attr->sample_type & PERF_SAMPLE_STACK_USER,
+		.user_regs_size = (uint16_t)(8 * __builtin_popcountll(attr->sample_regs_user)),
+		.dump_size = attr->sample_stack_user,
+		.sample_type = attr->sample_type,
+		.read_format = attr->read_format,
+		.branch_type = attr->branch_sample_type,
+	};
+	place_sample_fields(layout, attr->sample_type);
+	if (attr->sample_id_all)
+		place_trailer_fields(layout, attr->sample_type);
+}
+
+/* `direction` is 1 for a sample, whose offsets count from `base` on, and -1 for a trailer. */
+static void read_common_fields(const struct field_offsets *at, const uint8_t *base,
+			       ptrdiff_t direction, struct record_fields *fields)
+{
+	if (at->id)
+		fields->id = load_u64(base + direction * at->id);
+	if (at->time)
+		fields->time = load_u64(base + direction * at->time);
+	if (at->cpu)
+		fields->cpu = (int32_t)load_u32(base + direction * at->cpu);
+	if (at->tid) {
+		fields->pid = (int32_t)load_u32(base + direction * at->tid);
+		fields->tid = (int32_t)load_u32(base + direction * at->tid + 4);
+	}
+}
+
+bool record_fields_read(const struct sample_layout *layout, const uint8_t *record,
+			struct record_fields *fields)
+{
+	struct perf_event_header header = record_header(record);
+
+	*fields = (struct record_fields){ .pid = -1, .tid = -1, .cpu = -1 };
+	if (header.type != PERF_RECORD_SAMPLE) {
+		if (header.size < HEADER_SIZE + layout->trailer_size)
+			return false;
+		read_common_fields(&layout->trailer, record + header.size, -1, fields);
+		return true;
+	}
+	if (header.size < layout->fixed_size)
+		return false;
+	read_common_fields(&layout->sample, record, 1, fields);
+	if (layout->ip)
+		fields->ip = load_u64(record + layout->ip);
+	if (layout->period)
+		fields->period = load_u64(record + layout->period);
+	return true;
+}
+
+/* No count in a record can pass 16 bits, and one that is capped there cannot overflow a product. */
+static uint64_t take_count(struct cursor *cursor)
+{
+	uint64_t count = cursor_u64(cursor);
+
+	return MIN(count, UINT16_MAX);
+}
+
+static void skip_counter_values(struct cursor *cursor, uint64_t format)
+{
+	uint64_t times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	uint64_t extras = format & (PERF_FORMAT_ID | PERF_FORMAT_LOST);
+	uint64_t counters = format & PERF_FORMAT_GROUP ? take_count(cursor) : 1;
+
+	cursor_take(cursor, 8 * (__builtin_popcountll(times) +
+				 counters * (1 + __builtin_popcountll(extras))));
+}
+
+static void skip_branches(struct cursor *cursor, uint64_t branch_type)
+{
+	const uint64_t with_counters = (uint64_t)1 << 19; /* Linux 6.8 */
+	uint64_t count = take_count(cursor);
+
+	if (branch_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+		cursor_u64(cursor);
+	cursor_take(cursor, count * (BRANCH_ENTRY_SIZE + (branch_type & with_counters ? 8 : 0)));
+}
+
+static void skip_to_stack_dump(const struct sample_layout *layout, struct cursor *cursor)
+{
+	cursor_take(cursor, layout->fixed_size);
+	if (layout->sample_type & PERF_SAMPLE_READ)
+		skip_counter_values(cursor, layout->read_format);
+	if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
+		cursor_take(cursor, 8 * take_count(cursor));
+	if (layout->sample_type & PERF_SAMPLE_RAW)
+		cursor_take(cursor, cursor_u32(cursor));
+	if (layout->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(cursor, layout->branch_type);
+	if (layout->sample_type & PERF_SAMPLE_REGS_USER &&
+	    cursor_u64(cursor) != PERF_SAMPLE_REGS_ABI_NONE)
+		cursor_take(cursor, layout->user_regs_size);
+}
+
+bool sample_find_stack_dump(const struct sample_layout *layout, const uint8_t *sample,
+			    struct stack_dump *dump)
+{
+	size_t sample_size = record_header(sample).size;
+	struct cursor cursor = cursor_over(sample, sample_size);
+
+	if (!layout->has_stack_dump)
+		return false;
+	skip_to_stack_dump(layout, &cursor);
+	dump->offset = sample_size - cursor.left;
+	dump->size = cursor_u64(&cursor);
+	if (!dump->size)
+		return false;
+	cursor_take(&cursor, dump->size);
+	dump->filled = cursor_u64(&cursor);
+	return !cursor.overran && dump->filled <= dump->size;
+}
+
+size_t sample_copy_trimmed(uint8_t *to, const uint8_t *sample, const struct stack_dump *dump)
+{
+	struct perf_event_header header = record_header(sample);
+	size_t stack_start = dump->offset + 8, kept = align_up(dump->filled, 8);
+	/* An empty dump has no `filled` field. */
+	size_t rest = stack_start + dump->size + (kept ? 0 : 8), rest_size = header.size - rest;
+
+	memcpy(to, sample, stack_start + dump->filled);
+	if (kept != dump->filled)
+		memset(to + stack_start + dump->filled, 0, kept - dump->filled);
+	memcpy(to + stack_start + kept, sample + rest, rest_size);
+	store_u64(to + dump->offset, kept);
+	header.size = (uint16_t)(stack_start + kept + rest_size);
+	memcpy(to, &header, sizeof(header));
+	return header.size;
+}
+
+size_t sample_size_estimate(const struct perf_event_attr *attr)
+{
+	size_t size = HEADER_SIZE + 8 * (size_t)__builtin_popcountll(attr->sample_type);
+
+	size += 8 * (size_t)__builtin_popcountll(attr->sample_regs_user);
+	size += 8 * (size_t)__builtin_popcountll(attr->sample_regs_intr);
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		size += 32 * sizeof(uint64_t);
+	if (attr->sample_type & PERF_SAMPLE_RAW)
+		size += 64;
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		size += (size_t)32 * BRANCH_ENTRY_SIZE;
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+		size += attr->sample_stack_user;
+	return MIN(size, RECORD_SIZE_MAX);
+}

@@ -1,0 +1,62 @@
+/*
+ * Counts per event and CPU, and losses over time. A writer keeps one while it drains and a reader
+ * makes one from the records, and for the same recording the two are equal.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "format/note.h"
+
+struct counts {
+	uint64_t samples;
+	uint64_t sample_bytes; /* trimmed, not compressed */
+	uint64_t stack_dumps;
+	uint64_t full_stack_dumps;
+	uint64_t throttles;
+	uint64_t lost[LOSS_CAUSE_COUNT];
+};
+
+void counts_add(struct counts *sum, const struct counts *counts);
+/* Samples only. */
+uint64_t counts_lost(const struct counts *counts);
+
+struct tally_row {
+	uint32_t event;
+	int32_t cpu; /* -1 if unknown */
+	struct counts counts;
+};
+
+#define TIMELINE_SLOTS 64
+
+struct timeline_slot {
+	uint64_t lost;
+	uint64_t throttles;
+};
+
+/* Fixed memory for any length of run: slots double in width until all losses fit. */
+struct timeline {
+	unsigned doublings;
+	uint64_t first, last; /* the slot numbers in use, as time / width */
+	bool in_use;
+	struct timeline_slot slots[TIMELINE_SLOTS]; /* slots[0] is number `first` */
+};
+
+uint64_t timeline_slot_width(const struct timeline *timeline);
+
+/* All zeros is an empty tally. */
+struct tally {
+	VEC(struct tally_row) rows;
+	struct map row_places;
+	struct timeline timeline;
+	uint64_t first_sample_time, last_sample_time; /* 0 before any sample */
+};
+
+/* Finds or adds a row. NULL without memory. Adding moves the rows. */
+struct counts *tally_counts(struct tally *tally, uint32_t event, int32_t cpu);
+void tally_sample_times(struct tally *tally, uint64_t first, uint64_t last);
+void tally_loss(struct tally *tally, struct counts *counts, const struct note_loss *loss);
+void tally_throttle(struct tally *tally, struct counts *counts, uint64_t time);
+int tally_merge(struct tally *sum, const struct tally *tally);
+struct counts tally_total(const struct tally *tally);
+void tally_free(struct tally *tally);
