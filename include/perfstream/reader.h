@@ -1,0 +1,75 @@
+/*
+ * Reads a perf recording in time order: perfstream's or perf's; a directory, a file or a pipe
+ * stream; plain or compressed. Documentation/library.md has an example and the limits.
+ *
+ * Link with -lperfstream. One thread at a time may use a reader; readers share nothing.
+ * Functions that can fail return a negative errno, and perfstream_reader_error() says why.
+ */
+#ifndef PERFSTREAM_READER_H
+#define PERFSTREAM_READER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct perf_event_attr;
+struct perfstream_reader;
+
+/* The library owns this struct, and later versions may add fields at its end. */
+struct perfstream_record {
+	const void *data; /* the whole record, from its perf_event_header on; aligned to 8 */
+	uint32_t type; /* PERF_RECORD_*, or 64 and up for a record that a tool wrote */
+	uint16_t misc;
+	uint16_t size; /* of data */
+	uint64_t time; /* nanoseconds on the recording's clock; 0 if the record has none */
+	uint64_t ip; /* of a sample; otherwise 0 */
+	uint64_t period; /* how many events a sample stands for; otherwise 0 */
+	int32_t event; /* for perfstream_reader_event_*(); this and the rest are -1 if unknown */
+	int32_t cpu;
+	int32_t pid;
+	int32_t tid;
+};
+
+/* NULL without memory. */
+struct perfstream_reader *perfstream_reader_new(void);
+/* Takes NULL. */
+void perfstream_reader_free(struct perfstream_reader *reader);
+
+/*
+ * A reader opens one recording. -EBADMSG means that it is not a recording or is corrupt, and
+ * -E2BIG that it passes a limit. The descriptor stays the caller's, who may close it at once.
+ */
+int perfstream_reader_open(struct perfstream_reader *reader, const char *path);
+int perfstream_reader_open_fd(struct perfstream_reader *reader, int fd);
+
+/*
+ * Returns 1 and the next record, which lasts until the next call; 0 at the end; or an error, which
+ * is final. Records without a time come as soon as they are met. A recording that was cut off ends
+ * without an error: ask perfstream_reader_damage().
+ */
+int perfstream_reader_next(struct perfstream_reader *reader,
+			   const struct perfstream_record **record);
+
+/* The last error, with the file and offset; "" if there was none. */
+const char *perfstream_reader_error(const struct perfstream_reader *reader);
+/* After the end: why the recording is not whole, or NULL if it is. */
+const char *perfstream_reader_damage(const struct perfstream_reader *reader);
+/* How many records so far came after a newer one, because the recording broke its own promise. */
+uint64_t perfstream_reader_late_records(const struct perfstream_reader *reader);
+
+/* A pipe stream may add events as it goes, so names and attrs last until the next record. */
+size_t perfstream_reader_event_count(const struct perfstream_reader *reader);
+/* NULL if there is no such event, or the recording does not name it. */
+const char *perfstream_reader_event_name(const struct perfstream_reader *reader, size_t event);
+/* NULL if there is no such event. Its `size` field says how much of it is there. */
+const struct perf_event_attr *perfstream_reader_event_attr(const struct perfstream_reader *reader,
+							   size_t event);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

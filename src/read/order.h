@@ -1,0 +1,23 @@
+/*
+ * A recording's records in time order. Each stream promises a time that nothing unread in it
+ * precedes, by our marks or perf's rounds. The stream that has promised least is read next, and
+ * whatever is no later than its promise can leave the sorter.
+ */
+#pragma once
+
+#include "read/recording.h"
+#include "read/sorter.h"
+
+struct order {
+	struct recording *recording;
+	struct heap streams; /* by promise */
+	struct sorter sorter;
+	uint64_t newest_read, newest_at_last_round;
+	uint64_t newest_given;
+	uint64_t late_records;
+};
+
+int order_start(struct order *order, struct recording *recording, struct error *error);
+/* Like recording_next(), without notes and round markers. */
+int order_next(struct order *order, struct item *item, struct error *error);
+void order_free(struct order *order);

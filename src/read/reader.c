@@ -1,0 +1,142 @@
+#include <perfstream/reader.h>
+
+#include <stdio.h>
+
+#include "read/damage.h"
+#include "read/order.h"
+
+struct perfstream_reader {
+	bool was_opened;
+	bool has_ended;
+	int failure;
+	struct error error;
+	struct recording recording;
+	struct order order;
+	struct strings damage;
+	struct perfstream_record record;
+};
+
+struct perfstream_reader *perfstream_reader_new(void)
+{
+	return calloc(1, sizeof(struct perfstream_reader));
+}
+
+void perfstream_reader_free(struct perfstream_reader *reader)
+{
+	if (reader && reader->was_opened) {
+		order_free(&reader->order);
+		recording_close(&reader->recording);
+		strings_free(&reader->damage);
+	}
+	free(reader);
+}
+
+static int open_either(struct perfstream_reader *reader, const char *path, int fd)
+{
+	char name[32];
+	int err;
+
+	if (reader->was_opened)
+		return fail(&reader->error, EINVAL, "a reader opens only one recording");
+	reader->was_opened = true;
+	snprintf(name, sizeof(name), "descriptor %d", fd);
+	if (path)
+		err = recording_open(&reader->recording, path, &reader->error);
+	else
+		err = recording_open_fd(&reader->recording, fd, name, &reader->error);
+	reader->failure =
+		err ? err : order_start(&reader->order, &reader->recording, &reader->error);
+	return reader->failure;
+}
+
+int perfstream_reader_open(struct perfstream_reader *reader, const char *path)
+{
+	return open_either(reader, path, -1);
+}
+
+int perfstream_reader_open_fd(struct perfstream_reader *reader, int fd)
+{
+	return open_either(reader, NULL, fd);
+}
+
+static void publish(struct perfstream_reader *reader, const struct item *item)
+{
+	reader->record = (struct perfstream_record){
+		.data = item->bytes,
+		.type = item->header.type,
+		.misc = item->header.misc,
+		.size = item->header.size,
+		.time = item->fields.time,
+		.ip = item->fields.ip,
+		.period = item->fields.period,
+		.event = item->event,
+		.cpu = item->fields.cpu,
+		.pid = item->fields.pid,
+		.tid = item->fields.tid,
+	};
+	if (item->header.type == PERF_RECORD_SAMPLE) {
+		const struct header_event *event =
+			&reader->recording.header.events.items[item->event];
+
+		if (!event->layout.period)
+			reader->record.period = event->attr.freq ? 1 : event->attr.sample_period;
+	}
+}
+
+int perfstream_reader_next(struct perfstream_reader *reader,
+			   const struct perfstream_record **record)
+{
+	struct item item;
+	int result;
+
+	if (!reader->was_opened)
+		return fail(&reader->error, EINVAL, "no recording is open");
+	if (reader->failure || reader->has_ended)
+		return reader->failure;
+	result = order_next(&reader->order, &item, &reader->error);
+	if (result > 0) {
+		publish(reader, &item);
+		*record = &reader->record;
+		return 1;
+	}
+	reader->has_ended = true;
+	if (result == 0 && damage_list(&reader->recording, &reader->damage))
+		result = fail_memory(&reader->error);
+	reader->failure = result;
+	return result;
+}
+
+const char *perfstream_reader_error(const struct perfstream_reader *reader)
+{
+	return reader->error.text;
+}
+
+const char *perfstream_reader_damage(const struct perfstream_reader *reader)
+{
+	return reader->damage.count ? reader->damage.items[0] : NULL;
+}
+
+uint64_t perfstream_reader_late_records(const struct perfstream_reader *reader)
+{
+	return reader->order.late_records;
+}
+
+size_t perfstream_reader_event_count(const struct perfstream_reader *reader)
+{
+	return reader->recording.header.events.count;
+}
+
+const char *perfstream_reader_event_name(const struct perfstream_reader *reader, size_t event)
+{
+	const struct header *header = &reader->recording.header;
+
+	return event < header->events.count ? header->events.items[event].name : NULL;
+}
+
+const struct perf_event_attr *perfstream_reader_event_attr(const struct perfstream_reader *reader,
+							   size_t event)
+{
+	const struct header *header = &reader->recording.header;
+
+	return event < header->events.count ? &header->events.items[event].attr : NULL;
+}

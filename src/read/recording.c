@@ -1,0 +1,317 @@
+#include "read/recording.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "read/bounds.h"
+
+static struct stream *add_stream(struct recording *recording, const char *path, const char *name)
+{
+	struct stream *stream = vec_push(&recording->streams);
+
+	if (!stream)
+		return NULL;
+	*stream = (struct stream){ .fd = -1,
+				   .dir = recording->dir,
+				   .end = STREAM_TO_EOF,
+				   .inflate_limit = LIMIT_INFLATED_BYTES };
+	if (asprintf(&stream->path, "%s%s%s", path, name[0] ? "/" : "", name) < 0) {
+		recording->streams.count--;
+		return NULL;
+	}
+	stream->name = strchr(stream->path, '\0') - strlen(name);
+	return stream;
+}
+
+/* The header says how much a compressed record may hold. perf's frames can run over by a block. */
+static void limit_inflation(struct recording *recording)
+{
+	struct cursor compressed = feature_read(&recording->header.features, FEATURE_COMPRESSED);
+	uint64_t stated;
+
+	cursor_take(&compressed, 4 * sizeof(uint32_t));
+	stated = cursor_u32(&compressed);
+	vec_for_each(stream, &recording->streams)
+		if (stated)
+			stream->inflate_limit = MIN(stated + MIB, LIMIT_INFLATED_BYTES);
+}
+
+static bool describes_pipe(uint32_t type)
+{
+	return (type >= RECORD_ATTR && type <= RECORD_TRACING_DATA) || type == RECORD_FEATURE ||
+	       type == RECORD_EVENT_UPDATE;
+}
+
+static int load_pipe_header(struct recording *recording, struct stream *stream, struct error *error)
+{
+	const uint8_t *record;
+	int result;
+
+	recording->form = FORM_PIPE;
+	stream->offset = PIPE_HEADER_SIZE;
+	while ((result = stream_next(stream, &record, error)) > 0) {
+		if (!describes_pipe(record_header(record).type)) {
+			recording->peeked = record;
+			return 0;
+		}
+		result = load_header_record(&recording->header, stream, record, error);
+		if (result)
+			break;
+	}
+	return result;
+}
+
+static ssize_t read_start(struct stream *stream, uint64_t start[2])
+{
+	ssize_t got = 1;
+
+	if (!stream->is_pipe)
+		return file_read_at(stream->fd, start, PIPE_HEADER_SIZE, 0);
+	while (got > 0 && stream->file_size < PIPE_HEADER_SIZE) {
+		got = TEMP_FAILURE_RETRY(read(stream->fd, (char *)start + stream->file_size,
+					      PIPE_HEADER_SIZE - stream->file_size));
+		stream->file_size += (uint64_t)MAX(got, 0);
+	}
+	return got < 0 ? error_code(errno) : (ssize_t)stream->file_size;
+}
+
+static int open_first_stream(struct recording *recording, const char *path, const char *name,
+			     struct error *error)
+{
+	struct stream *stream = add_stream(recording, path, name);
+	uint64_t start[2] = { 0 };
+	struct stat status;
+	ssize_t got;
+
+	if (!stream)
+		return fail_memory(error);
+	if (fstat(recording->fd, &status))
+		return fail_errno(error, "%s", stream->path);
+	stream->fd = recording->fd;
+	stream->is_pipe = !S_ISREG(status.st_mode);
+	stream->file_size = stream->is_pipe ? 0 : (uint64_t)status.st_size;
+	got = read_start(stream, start);
+	if (got < 0)
+		return fail(error, (int)-got, "%s: %s", stream->path, strerror((int)-got));
+	if (start[0] == __builtin_bswap64(FILE_MAGIC))
+		return fail(error, EBADMSG,
+			    "%s: recorded with the other byte order, which only perf reads",
+			    stream->path);
+	if (got < PIPE_HEADER_SIZE || start[0] != FILE_MAGIC)
+		return fail(error, EBADMSG, "%s: not a recording: %s", stream->path,
+			    got < PIPE_HEADER_SIZE ? "it is shorter than a header"
+						   : "it does not start with PERFILE2");
+	if (start[1] == PIPE_HEADER_SIZE)
+		return load_pipe_header(recording, stream, error);
+	if (stream->is_pipe)
+		return fail(error, EBADMSG,
+			    "%s: this is a file's format, and cannot be read from a pipe; name the "
+			    "file",
+			    stream->path);
+	return load_file_header(&recording->header, stream, &recording->sealing, error);
+}
+
+static int add_data_file(struct recording *recording, const char *path, const char *name,
+			 struct error *error)
+{
+	struct stream *stream;
+	struct stat status;
+
+	if (fstatat(recording->dir, name, &status, AT_SYMLINK_NOFOLLOW))
+		return fail_errno(error, "%s/%s", path, name);
+	if (S_ISLNK(status.st_mode))
+		return fail(error, ELOOP,
+			    "%s/%s is a symbolic link, which may lead out of the recording", path,
+			    name);
+	if (!S_ISREG(status.st_mode))
+		return 0;
+	if (recording->streams.count > LIMIT_FILES)
+		return fail(error, E2BIG, "%s: more than %d files", path, LIMIT_FILES);
+	stream = add_stream(recording, path, name);
+	if (!stream)
+		return fail_memory(error);
+	stream->file_size = (uint64_t)status.st_size;
+	return 0;
+}
+
+static int open_directory(struct recording *recording, const char *path, struct error *error)
+{
+	struct strings names = { 0 };
+	int err;
+
+	recording->fd =
+		openat(recording->dir, HEADER_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (recording->fd < 0 && errno == ENOENT)
+		return fail(error, EBADMSG,
+			    "%s: not a recording: it has no file named " HEADER_FILE, path);
+	if (recording->fd < 0)
+		return fail_errno(error, "%s/" HEADER_FILE, path);
+	err = open_first_stream(recording, path, HEADER_FILE, error);
+	recording->form = FORM_DIRECTORY;
+	if (err || (recording->sealing == SEALED &&
+		    !feature_is_present(&recording->header.features, FEATURE_DIR_FORMAT)))
+		return err;
+	err = file_list(recording->dir, ".", &names);
+	if (err)
+		error_describe(error, "cannot list %s: %s", path, strerror(-err));
+	vec_for_each(name, &names)
+		if (!err && text_starts_with(*name, STREAM_PREFIX))
+			err = add_data_file(recording, path, *name, error);
+	strings_free(&names);
+	return err;
+}
+
+/* Takes over `fd`. */
+static int open_own_fd(struct recording *recording, int fd, const char *path, struct error *error)
+{
+	struct stat status;
+	int err;
+
+	*recording = (struct recording){ .dir = -1, .fd = fd, .last_meaning.cpu = -1 };
+	if (fd < 0 || fstat(fd, &status))
+		return fail_errno(error, "%s", path);
+	if (S_ISDIR(status.st_mode)) {
+		recording->dir = fd;
+		err = open_directory(recording, path, error);
+	} else {
+		err = open_first_stream(recording, path, "", error);
+	}
+	limit_inflation(recording);
+	return err;
+}
+
+int recording_open(struct recording *recording, const char *path, struct error *error)
+{
+	return open_own_fd(recording, open(path, O_RDONLY | O_CLOEXEC), path, error);
+}
+
+int recording_open_fd(struct recording *recording, int fd, const char *name, struct error *error)
+{
+	return open_own_fd(recording, fcntl(fd, F_DUPFD_CLOEXEC, 0), name, error);
+}
+
+void recording_close(struct recording *recording)
+{
+	vec_for_each(stream, &recording->streams) {
+		stream_release(stream);
+		free(stream->path);
+	}
+	vec_free(&recording->streams);
+	header_free(&recording->header);
+	story_free(&recording->story);
+	file_close(&recording->fd);
+	file_close(&recording->dir);
+}
+
+/* Id 0, on a synthesized record, means the first event. */
+static bool look_up_id(struct recording *recording, uint64_t id, struct header_id *meaning)
+{
+	if (id != recording->last_id) {
+		const struct header_id *found = id ? header_find_id(&recording->header, id)
+						   : &(struct header_id){ .cpu = -1 };
+
+		if (!found)
+			return false;
+		recording->last_id = id;
+		recording->last_meaning = *found;
+	}
+	*meaning = recording->last_meaning;
+	return true;
+}
+
+/* All events keep the id in the same place, so the first event's layout finds it. */
+static uint64_t peek_id(const struct sample_layout *layout, const struct item *item)
+{
+	bool is_sample = item->header.type == PERF_RECORD_SAMPLE;
+	size_t offset = is_sample ? layout->sample.id : layout->trailer.id;
+
+	if (!offset || offset + sizeof(uint64_t) > item->header.size)
+		return 0;
+	return load_u64(item->bytes + (is_sample ? offset : item->header.size - offset));
+}
+
+int recording_decode(struct recording *recording, struct item *item)
+{
+	const struct header_event *events = recording->header.events.items;
+	struct header_id meaning = { .cpu = -1 };
+	bool is_understood;
+
+	item->header = record_header(item->bytes);
+	item->is_note = note_parse(item->bytes, &item->note);
+	if (item->header.type >= RECORD_USER_FIRST || !events) {
+		item->event = -1;
+		item->fields = (struct record_fields){ .pid = -1, .tid = -1, .cpu = -1 };
+		return item->header.type == PERF_RECORD_SAMPLE ? -EBADMSG : 0;
+	}
+	is_understood = look_up_id(recording, peek_id(&events[0].layout, item), &meaning) ||
+			recording->header.events.count == 1;
+	is_understood &=
+		record_fields_read(&events[meaning.event].layout, item->bytes, &item->fields);
+	item->event = (int32_t)meaning.event;
+	if (meaning.cpu >= 0)
+		item->fields.cpu = meaning.cpu;
+	return is_understood || item->header.type != PERF_RECORD_SAMPLE ? 0 : -EBADMSG;
+}
+
+static int take_note(struct recording *recording, struct stream *stream, const struct note *note,
+		     struct error *error)
+{
+	int err;
+
+	if (note->version > FORMAT_VERSION)
+		return stream_fail(stream, error, EBADMSG,
+				   "format version %u needs a newer perfstream", note->version);
+	err = story_take_note(&recording->story, *note);
+	if (err)
+		return err == -ENOMEM ? fail_memory(error)
+				      : stream_fail(stream, error, EBADMSG,
+						    "a note of kind %u is malformed", note->kind);
+	if (note->kind == NOTE_END && recording->sealing == SEALABLE) {
+		/* What follows can only be a seal that was interrupted. */
+		stream->end = stream->offset;
+		stream->raw.size = stream->raw.at;
+	}
+	return 0;
+}
+
+int recording_next(struct recording *recording, struct stream *stream, struct item *item,
+		   struct error *error)
+{
+	int result = 1;
+
+	if (recording->peeked && stream == recording->streams.items) {
+		item->bytes = recording->peeked;
+		recording->peeked = NULL;
+	} else {
+		result = stream_next(stream, &item->bytes, error);
+	}
+	if (result == 0)
+		stream_release(stream);
+	if (result <= 0)
+		return result;
+	if (recording_decode(recording, item))
+		return stream_fail(
+			stream, error, EBADMSG,
+			"a sample is too short, or of an event that the header does not list");
+	if (item->header.type < RECORD_USER_FIRST)
+		return 1;
+	recording->last_id = 0;
+	recording->last_meaning = (struct header_id){ .cpu = -1 };
+	if (item->is_note)
+		result = take_note(recording, stream, &item->note, error);
+	else
+		result = load_header_record(&recording->header, stream, item->bytes, error);
+	return result ? result : 1;
+}
+
+uint64_t recording_size(const struct recording *recording)
+{
+	uint64_t size = 0;
+
+	vec_for_each(stream, &recording->streams)
+		size += stream->file_size;
+	return size;
+}

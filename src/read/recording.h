@@ -1,0 +1,45 @@
+/* An open recording: its header, and a stream for each of its files. */
+#pragma once
+
+#include "read/load.h"
+#include "read/story.h"
+
+enum recording_form {
+	FORM_FILE,
+	FORM_DIRECTORY,
+	FORM_PIPE, /* the format; it may be stored in a file */
+};
+
+struct recording {
+	enum recording_form form;
+	enum sealing sealing;
+	int dir, fd;
+	struct header header;
+	struct story story; /* grows as the streams are read */
+	VEC(struct stream) streams; /* the first holds the header */
+	const uint8_t *peeked; /* a record of the first stream that opening read too early */
+	uint64_t last_id; /* most records have the id of the one before */
+	struct header_id last_meaning;
+};
+
+/* A record and what could be read from it. */
+struct item {
+	const uint8_t *bytes;
+	struct perf_event_header header;
+	int32_t event; /* -1 for a tool's record */
+	struct record_fields fields;
+	bool is_note;
+	struct note note;
+};
+
+/* "-" is not special. recording_close() is needed whatever these return. */
+int recording_open(struct recording *recording, const char *path, struct error *error);
+int recording_open_fd(struct recording *recording, int fd, const char *name, struct error *error);
+void recording_close(struct recording *recording);
+
+/* Like stream_next(). Read the first stream first: it describes the others. */
+int recording_next(struct recording *recording, struct stream *stream, struct item *item,
+		   struct error *error);
+/* Fills in the rest of an item from its bytes. */
+int recording_decode(struct recording *recording, struct item *item);
+uint64_t recording_size(const struct recording *recording);

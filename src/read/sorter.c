@@ -1,0 +1,263 @@
+#include "read/sorter.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "format/layout.h"
+
+#define RUN_SIZE (128 * KIB) /* in memory, and as the window on a file */
+#define RUNS_PER_LEVEL 32 /* so that descriptors and windows grow only with the logarithm */
+
+/* The record follows, padded to 8. */
+struct entry {
+	uint64_t time;
+	uint64_t number;
+};
+
+struct run {
+	struct buffer entries;
+	size_t at;
+	uint64_t last_time;
+	unsigned level; /* 0 in memory; merging runs of one level gives a file of the next */
+	int fd;
+	uint64_t file_offset; /* of the start of `entries` */
+};
+
+static const struct entry *run_first(const struct run *run)
+{
+	return (const struct entry *)(run->entries.bytes + run->at);
+}
+
+static size_t entry_size(const struct entry *entry)
+{
+	return sizeof(*entry) + align_up(record_header(entry + 1).size, 8);
+}
+
+static bool run_has_whole_entry(const struct run *run)
+{
+	size_t left = run->entries.size - run->at;
+
+	return left >= sizeof(struct entry) + sizeof(struct perf_event_header) &&
+	       left >= entry_size(run_first(run));
+}
+
+static struct run *run_new(unsigned level)
+{
+	struct run *run = malloc(sizeof(*run));
+
+	if (run)
+		*run = (struct run){ .level = level, .fd = -1 };
+	return run;
+}
+
+static size_t run_memory(const struct run *run)
+{
+	return run->level ? 0 : sizeof(*run) + sizeof(struct heap_entry) + run->entries.capacity;
+}
+
+static void run_free(struct run *run)
+{
+	if (!run)
+		return;
+	buffer_free(&run->entries);
+	file_close(&run->fd);
+	free(run);
+}
+
+static int run_refill(struct run *run, struct error *error)
+{
+	uint8_t *room;
+	ssize_t got;
+
+	run->file_offset += run->at;
+	run->entries.size = run->at = 0;
+	room = buffer_reserve(&run->entries, RUN_SIZE);
+	if (!room)
+		return fail_memory(error);
+	got = file_read_at(run->fd, room, RUN_SIZE, run->file_offset);
+	if (got < 0)
+		return fail(error, (int)-got, "cannot read a temporary file: %s",
+			    strerror((int)-got));
+	run->entries.size = (size_t)got;
+	return 0;
+}
+
+static int push_run(struct heap *runs, struct run *run, struct error *error)
+{
+	if (heap_push(runs, (struct heap_entry){ run_first(run)->time, run_first(run)->number,
+						 run }) == 0)
+		return 0;
+	run_free(run);
+	return fail_memory(error);
+}
+
+static int drop_first(struct sorter *sorter, struct heap *runs, struct error *error)
+{
+	struct run *run = runs->items[0].item;
+	int err = 0;
+
+	run->at += entry_size(run_first(run));
+	if (run->level && !run_has_whole_entry(run))
+		err = run_refill(run, error);
+	if (run_has_whole_entry(run)) {
+		heap_move_first(runs, run_first(run)->time, run_first(run)->number);
+	} else {
+		sorter->memory -= run_memory(run);
+		heap_pop(runs);
+		run_free(run);
+	}
+	return err;
+}
+
+static void free_runs(struct heap *runs)
+{
+	vec_for_each(entry, runs)
+		run_free(entry->item);
+	vec_free(runs);
+}
+
+static const char *temporary_folder(void)
+{
+	const char *folder = secure_getenv("TMPDIR");
+
+	return folder && folder[0] ? folder : "/tmp";
+}
+
+static int open_temporary(struct run *run, struct error *error)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/perfstream-XXXXXX", temporary_folder());
+	run->fd = mkostemp(path, O_CLOEXEC);
+	if (run->fd < 0)
+		return fail_errno(error, "cannot make a file for sorting in %s (set TMPDIR)",
+				  temporary_folder());
+	unlink(path);
+	return 0;
+}
+
+static int write_merged(struct sorter *sorter, struct heap *runs, struct run *merged,
+			struct error *error)
+{
+	struct buffer *out = &merged->entries;
+	int err = open_temporary(merged, error);
+
+	while (!err && runs->count) {
+		const struct entry *entry = run_first(runs->items[0].item);
+
+		buffer_put(out, entry, entry_size(entry));
+		err = drop_first(sorter, runs, error);
+		if (err || (runs->count && out->size < RUN_SIZE / 2 && !out->failed))
+			continue;
+		err = out->failed ? -ENOMEM : file_write(merged->fd, out->bytes, out->size, NULL);
+		if (err)
+			error_describe(error,
+				       "cannot write a file for sorting in %s (set TMPDIR): %s",
+				       temporary_folder(), strerror(-err));
+		out->size = 0;
+	}
+	return err ? err : run_refill(merged, error);
+}
+
+static int merge_level(struct sorter *sorter, unsigned level, struct error *error)
+{
+	struct heap all = sorter->runs, chosen = { 0 };
+	struct run *merged = run_new(level + 1);
+	int err = merged ? 0 : fail_memory(error);
+
+	sorter->runs = (struct heap){ 0 };
+	vec_for_each(entry, &all) {
+		struct run *run = entry->item;
+
+		if (push_run(run->level == level ? &chosen : &sorter->runs, run, error))
+			err = -ENOMEM;
+	}
+	vec_free(&all);
+	if (!err)
+		err = write_merged(sorter, &chosen, merged, error);
+	free_runs(&chosen);
+	if (!err)
+		return push_run(&sorter->runs, merged, error);
+	run_free(merged);
+	return err;
+}
+
+static size_t runs_at_level(const struct sorter *sorter, unsigned level)
+{
+	size_t count = 0;
+
+	vec_for_each(entry, &sorter->runs)
+		count += ((const struct run *)entry->item)->level == level;
+	return count;
+}
+
+static int close_growing_run(struct sorter *sorter, struct error *error)
+{
+	struct run *run = sorter->growing;
+	int err;
+
+	sorter->growing = NULL;
+	sorter->memory += run_memory(run);
+	err = push_run(&sorter->runs, run, error);
+	if (err || sorter->memory <= sorter->memory_limit)
+		return err;
+	for (unsigned level = 0; !err && (!level || runs_at_level(sorter, level) >= RUNS_PER_LEVEL);
+	     level++)
+		err = merge_level(sorter, level, error);
+	return err;
+}
+
+static int forget_taken(struct sorter *sorter, struct error *error)
+{
+	if (!sorter->first_was_taken)
+		return 0;
+	sorter->first_was_taken = false;
+	return drop_first(sorter, &sorter->runs, error);
+}
+
+int sorter_add(struct sorter *sorter, uint64_t time, const uint8_t *record, struct error *error)
+{
+	struct entry entry = { time, sorter->added++ };
+	size_t size = record_header(record).size, padded = sizeof(entry) + align_up(size, 8);
+	struct run *run = sorter->growing;
+	int err = forget_taken(sorter, error);
+	uint8_t *room;
+
+	if (!err && run && (time < run->last_time || run->entries.size + padded > RUN_SIZE))
+		err = close_growing_run(sorter, error);
+	if (err)
+		return err;
+	run = sorter->growing ? sorter->growing : (sorter->growing = run_new(0));
+	room = run ? buffer_reserve(&run->entries, padded) : NULL;
+	if (!room)
+		return fail_memory(error);
+	store_u64(room + padded - 8, 0);
+	memcpy(room, &entry, sizeof(entry));
+	memcpy(room + sizeof(entry), record, size);
+	run->entries.size += padded;
+	run->last_time = time;
+	return 0;
+}
+
+int sorter_take(struct sorter *sorter, uint64_t horizon, const uint8_t **record,
+		struct error *error)
+{
+	int err = forget_taken(sorter, error);
+
+	if (!err && sorter->growing)
+		err = close_growing_run(sorter, error);
+	if (err || !sorter->runs.count || sorter->runs.items[0].time > horizon)
+		return err;
+	*record = (const uint8_t *)(run_first(sorter->runs.items[0].item) + 1);
+	sorter->first_was_taken = true;
+	return 1;
+}
+
+void sorter_free(struct sorter *sorter)
+{
+	run_free(sorter->growing);
+	free_runs(&sorter->runs);
+	*sorter = (struct sorter){ 0 };
+}

@@ -1,0 +1,87 @@
+#include "read/story.h"
+
+#include "read/bounds.h"
+
+static int take_text(struct note *note, char **text)
+{
+	free(*text);
+	*text = strdup(cursor_text(&note->body));
+	if (!*text)
+		return -ENOMEM;
+	return note->body.overran ? -EBADMSG : 0;
+}
+
+static int take_writer(struct story *story, struct note *note)
+{
+	struct story_writer *writer;
+	struct note_writer plan;
+	int err;
+
+	if (!note_take(note, &plan, sizeof(plan)) || plan.index != story->writers.count ||
+	    plan.index >= LIMIT_FILES)
+		return -EBADMSG;
+	writer = vec_push(&story->writers);
+	if (!writer)
+		return -ENOMEM;
+	writer->plan = plan;
+	err = take_text(note, &writer->cpus);
+	return err ? err : take_text(note, &writer->affinity);
+}
+
+static int take_writer_end(struct story *story, struct note *note)
+{
+	struct note_writer_end end;
+
+	if (!note_take(note, &end, sizeof(end)) || end.index >= story->writers.count)
+		return -EBADMSG;
+	story->writers.items[end.index].end = end;
+	return take_text(note, &story->writers.items[end.index].priority);
+}
+
+int story_take_note(struct story *story, struct note note)
+{
+	switch (note.kind) {
+	case NOTE_START:
+		story->format_version = note.version;
+		return note_take(&note, &story->start, sizeof(story->start))
+			       ? take_text(&note, &story->layout)
+			       : -EBADMSG;
+	case NOTE_WRITER:
+		return take_writer(story, &note);
+	case NOTE_WRITER_END:
+		return take_writer_end(story, &note);
+	case NOTE_END:
+		return note_take(&note, &story->end, sizeof(story->end))
+			       ? take_text(&note, &story->failure)
+			       : -EBADMSG;
+	default:
+		return 0;
+	}
+}
+
+int story_take_records(struct story *story, const struct buffer *records)
+{
+	int err = records->failed ? -ENOMEM : 0;
+
+	for (size_t at = 0; at < records->size && !err;
+	     at += record_header(records->bytes + at).size) {
+		struct note note;
+
+		if (note_parse(records->bytes + at, &note))
+			err = story_take_note(story, note);
+	}
+	return err;
+}
+
+void story_free(struct story *story)
+{
+	vec_for_each(writer, &story->writers) {
+		free(writer->cpus);
+		free(writer->affinity);
+		free(writer->priority);
+	}
+	vec_free(&story->writers);
+	free(story->layout);
+	free(story->failure);
+	*story = (struct story){ 0 };
+}

@@ -1,0 +1,29 @@
+/* What the notes of one of our recordings tell of its run. A recording of perf's has none. */
+#pragma once
+
+#include "base/vec.h"
+#include "format/note.h"
+
+struct story_writer {
+	struct note_writer plan;
+	char *cpus, *affinity;
+	struct note_writer_end end;
+	char *priority; /* NULL if it never finished */
+};
+
+/* All zeros is an empty story. */
+struct story {
+	uint32_t format_version; /* 0 until the start note */
+	struct note_start start;
+	char *layout;
+	VEC(struct story_writer) writers;
+	struct note_end end;
+	char *failure; /* NULL until the end note; then empty if there was none */
+};
+
+/* -EBADMSG for a note that is too short or out of place. Kinds that it does not know are ignored.
+ */
+int story_take_note(struct story *story, struct note note);
+/* Takes the notes among records that we have just made. */
+int story_take_records(struct story *story, const struct buffer *records);
+void story_free(struct story *story);
