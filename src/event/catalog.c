@@ -1,0 +1,105 @@
+#include "event/catalog.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "event/generic.h"
+#include "event/vendor.h"
+
+struct tour {
+	unsigned kinds;
+	catalog_visitor *visit;
+	void *context;
+};
+
+int catalog_open(struct catalog *catalog, struct error *error)
+{
+	*catalog = (struct catalog){ .tracefs.dir = -1 };
+	return pmus_load(&catalog->pmus) ? fail_memory(error) : 0;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+	pmus_free(&catalog->pmus);
+	tracefs_close(&catalog->tracefs);
+}
+
+static void visit_generic(void *context, const char *name, const struct perf_event_attr *attr)
+{
+	const struct tour *tour = context;
+	struct catalog_entry entry = { .name = name, .kind = KIND_CACHE, .attr = attr };
+
+	if (attr->type != PERF_TYPE_HW_CACHE)
+		entry.kind = attr->type == PERF_TYPE_HARDWARE ? KIND_HARDWARE : KIND_SOFTWARE;
+	if (tour->kinds & entry.kind)
+		tour->visit(tour->context, &entry);
+}
+
+static void visit_vendor(void *context, const char *name)
+{
+	const struct tour *tour = context;
+
+	tour->visit(tour->context, &(struct catalog_entry){ .name = name, .kind = KIND_VENDOR });
+}
+
+static void visit_aliases(const struct pmu *pmu, const struct tour *tour)
+{
+	struct strings aliases = { 0 };
+	char name[2 * NAME_MAX + 3];
+
+	pmu_list_folder(pmu, "events", &aliases);
+	vec_for_each(alias, &aliases) {
+		snprintf(name, sizeof(name), "%s/%s/", pmu->name, *alias);
+		if (pmu_name_is_alias(*alias))
+			tour->visit(tour->context,
+				    &(struct catalog_entry){ .name = name, .kind = KIND_PMU });
+	}
+	strings_free(&aliases);
+}
+
+static void visit_tracepoints(struct tracefs *tracefs, const struct tour *tour)
+{
+	struct strings found = { 0 };
+	struct error ignored;
+
+	if (tracefs_open(tracefs, &ignored) == 0)
+		tracefs_match(tracefs, "*", "*", &found);
+	vec_for_each(name, &found) {
+		*strchrnul(*name, '/') = ':';
+		tour->visit(tour->context,
+			    &(struct catalog_entry){ .name = *name, .kind = KIND_TRACEPOINT });
+	}
+	strings_free(&found);
+}
+
+void catalog_visit(struct catalog *catalog, unsigned kinds, catalog_visitor *visit, void *context)
+{
+	struct tour tour = { kinds, visit, context };
+
+	generic_events_visit(visit_generic, &tour);
+	vec_for_each(pmu, &catalog->pmus)
+		if (kinds & KIND_PMU)
+			visit_aliases(pmu, &tour);
+	if (kinds & KIND_VENDOR)
+		vendor_events_visit(visit_vendor, &tour);
+	if (kinds & KIND_TRACEPOINT)
+		visit_tracepoints(&catalog->tracefs, &tour);
+}
+
+static void offer_entry(void *suggestion, const struct catalog_entry *entry)
+{
+	suggestion_offer(suggestion, entry->name);
+}
+
+void catalog_suggest(struct catalog *catalog, const char *name, struct error *error)
+{
+	unsigned kinds = strchr(name, ':') ? KIND_ALL : KIND_ALL & ~KIND_TRACEPOINT;
+	struct suggestion suggestion;
+
+	suggestion_start(&suggestion, name);
+	catalog_visit(catalog, kinds, offer_entry, &suggestion);
+	if (suggestion.best[0])
+		error_hint(error, "did you mean '%s'?", suggestion.best);
+	else
+		error_hint(error, "'perfstream list' shows the events of this machine");
+}

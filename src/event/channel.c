@@ -1,0 +1,182 @@
+#include "event/channel.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/units.h"
+#include "event/obstacle.h"
+#include "event/syscall.h"
+
+static size_t mapping_size(const struct channel *channel)
+{
+	return channel->size + (size_t)getpagesize();
+}
+
+static int map_ring(struct channel *channel, int fd, struct error *error)
+{
+	void *page = mmap(NULL, mapping_size(channel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	int err;
+
+	if (page != MAP_FAILED) {
+		channel->page = page;
+		return 0;
+	}
+	err = fail_errno(error, "cannot map a ring of %s", format_size(channel->size).text);
+	if (err == -EPERM)
+		error_hint(error, "locked memory is used up: lower -m, or raise 'ulimit -l' or "
+				  "kernel.perf_event_mlock_kb");
+	else if (err == -ENOMEM)
+		error_hint(error, "the kernel has no memory for it: lower -m");
+	return err == -EPERM || err == -ENOMEM ? CHANNEL_RINGS_TOO_LARGE : err;
+}
+
+static int connect_descriptor(struct channel *channel, struct descriptor *descriptor,
+			      const struct event *event, struct error *error)
+{
+	if (ioctl(descriptor->fd, PERF_EVENT_IOC_ID, &descriptor->id))
+		return fail_errno(error, "cannot read the id of %s", event->name);
+	if (event->filter && ioctl(descriptor->fd, PERF_EVENT_IOC_SET_FILTER, event->filter)) {
+		int err = fail_errno(error, "the kernel refuses the filter '%s' on %s",
+				     event->filter, event->name);
+
+		error_hint(error, "its fields are in /sys/kernel/tracing/events/%s/format",
+			   event->tracepoint);
+		return err;
+	}
+	if (!channel->page)
+		return map_ring(channel, descriptor->fd, error);
+	if (ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, channel->descriptors.items[0].fd))
+		return fail_errno(error, "%s cannot share a ring with the other events",
+				  event->name);
+	return 0;
+}
+
+static int open_once(struct channel_set *set, const struct channel *channel, size_t index,
+		     pid_t tid)
+{
+	const struct event *event = &set->events->items[index];
+	struct perf_event_attr attr = event->attr;
+	int group = event->leader == index ? -1 : set->group_fds.items[event->leader];
+
+	/* Waking is our own affair, and stays out of the attr that is stored. */
+	attr.watermark = 1;
+	attr.wakeup_watermark = (uint32_t)channel->wakeup_bytes;
+	if (event->cgroup_fd >= 0)
+		return sys_perf_event_open(&attr, event->cgroup_fd, channel->cpu, group,
+					   PERF_FLAG_PID_CGROUP);
+	return sys_perf_event_open(&attr, tid, channel->cpu, group, 0);
+}
+
+static int open_event(struct channel_set *set, struct channel *channel, size_t index, pid_t tid,
+		      struct error *error)
+{
+	struct descriptor descriptor = { .event = (uint32_t)index, .tid = tid };
+	struct event *event = &set->events->items[index];
+	/* All descriptors of an event share one stored attr, so only the first may weaken it. */
+	bool is_first = set->group_fds.items[index] < 0;
+	int err;
+
+	do
+		descriptor.fd = open_once(set, channel, index, tid);
+	while (descriptor.fd < 0 && is_first &&
+	       fallback_try(&set->fallbacks, set->events, event, descriptor.fd));
+	if (descriptor.fd < 0)
+		return obstacle_explain(event, tid, channel->cpu, descriptor.fd, error);
+	set->group_fds.items[index] = descriptor.fd;
+	err = connect_descriptor(channel, &descriptor, event, error);
+	if (!err && vec_add(&channel->descriptors, descriptor))
+		err = fail_memory(error);
+	if (err)
+		close(descriptor.fd);
+	return err;
+}
+
+int channels_open(struct channel_set *set, pid_t tid, struct error *error)
+{
+	while (set->group_fds.count < set->events->count)
+		if (vec_add(&set->group_fds, -1))
+			return fail_memory(error);
+	vec_for_each(channel, set) {
+		if (channel->cpu < 0 && channel->tid != tid)
+			continue;
+		for (size_t i = 0; i < set->events->count; i++) {
+			const struct event *event = &set->events->items[i];
+			int err = 0;
+
+			if (event->is_tracking == channel->is_tracking &&
+			    event_counts_on(event, channel->cpu))
+				err = open_event(set, channel, i, tid, error);
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
+void channels_clear(struct channel_set *set)
+{
+	vec_for_each(channel, set) {
+		if (channel->page)
+			munmap(channel->page, mapping_size(channel));
+		vec_for_each(descriptor, &channel->descriptors)
+			close(descriptor->fd);
+		vec_free(&channel->descriptors);
+	}
+	vec_free(set);
+}
+
+void channels_free(struct channel_set *set)
+{
+	channels_clear(set);
+	vec_free(&set->group_fds);
+	fallbacks_free(&set->fallbacks);
+}
+
+void channels_enable(const struct channel_set *set, bool tracking, bool enable)
+{
+	vec_for_each(channel, set) {
+		if (channel->is_tracking != tracking)
+			continue;
+		vec_for_each(descriptor, &channel->descriptors)
+			if (set->events->items[descriptor->event].leader == descriptor->event)
+				ioctl(descriptor->fd,
+				      enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+bool channels_have_live_tasks(const struct channel_set *set)
+{
+	vec_for_each(channel, set) {
+		if (!channel->is_tracking)
+			continue;
+		vec_for_each(descriptor, &channel->descriptors) {
+			struct pollfd state = { .fd = descriptor->fd };
+
+			/* A task's event hangs up once the task and all that inherited it have
+			 * ended. */
+			if (descriptor->tid >= 0 && poll(&state, 1, 0) == 0)
+				return true;
+		}
+		if (channel->cpu >= 0)
+			break; /* every other CPU has the same tasks */
+	}
+	return false;
+}
+
+bool descriptor_read_lost(const struct descriptor *descriptor, uint64_t read_format, uint64_t *lost)
+{
+	uint64_t values[2048]; /* the kernel caps a group's answer at 16 KiB */
+	ssize_t got =
+		read_format & PERF_FORMAT_LOST ? read(descriptor->fd, values, sizeof(values)) : 0;
+	const uint64_t *end = values + MAX(got, 0) / sizeof(uint64_t);
+
+	/* Alone or in a group, the answer ends in {value, id, lost} for each event. */
+	for (; end - values >= 3; end -= 3) {
+		if (end[-2] == descriptor->id) {
+			*lost = end[-1];
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,151 @@
+#include "event/parse.h"
+
+#include "event/resolve.h"
+#include "event/terms.h"
+
+static char *copy_trimmed(const char *start, const char *end)
+{
+	start += MIN(strspn(start, " \t\n"), (size_t)(end - start));
+	while (end > start && strchr(" \t\n", end[-1]))
+		end--;
+	return strndup(start, (size_t)(end - start));
+}
+
+static int parse_event(struct resolver *resolver, const char **at)
+{
+	const char *start = *at;
+	char *text;
+	int err;
+
+	*at = event_text_end(start + strspn(start, " \t\n"));
+	text = copy_trimmed(start, *at);
+	if (!text)
+		return fail_memory(resolver->error);
+	if (!text[0]) {
+		err = fail(resolver->error, EINVAL, "an event name is missing");
+	} else {
+		err = resolve_event(resolver, text);
+		if (err)
+			error_prefix(resolver->error, "'%s'", text);
+	}
+	free(text);
+	return err;
+}
+
+/* A group opens only where all of its members count. */
+static int share_cpus(struct event *first, struct event *end, struct error *error)
+{
+	for (struct event *member = first + 1; member < end; member++) {
+		if (member->cpus && !first->cpus)
+			first->cpus = cpus_copy(member->cpus);
+		else if (member->cpus)
+			hwloc_bitmap_and(first->cpus, first->cpus, member->cpus);
+	}
+	if (!first->cpus)
+		return 0;
+	if (hwloc_bitmap_iszero(first->cpus))
+		return fail(error, EINVAL, "the group of %s mixes PMUs that share no CPU",
+			    first->name);
+	for (struct event *member = first + 1; member < end; member++) {
+		hwloc_bitmap_free(member->cpus);
+		member->cpus = cpus_copy(first->cpus);
+	}
+	return 0;
+}
+
+static int join_group(struct resolver *resolver, size_t leader, const char *modifiers)
+{
+	struct event *first = &resolver->events->items[leader];
+	struct event *end = resolver->events->items + resolver->events->count;
+
+	for (struct event *member = first; member < end; member++) {
+		int err = modifiers[0] ? modifiers_apply(member, modifiers + (modifiers[0] == ':'),
+							 resolver->error)
+				       : 0;
+
+		if (err)
+			return err;
+		member->leader = leader;
+		if (member != first) /* the kernel takes these from the leader only */
+			member->attr.pinned = member->attr.exclusive = 0;
+	}
+	return share_cpus(first, end, resolver->error);
+}
+
+/* [NAME]{EVENT,...}[:MODIFIERS] */
+static int parse_group(struct resolver *resolver, const char **at, const char *brace)
+{
+	size_t leader = resolver->events->count;
+	const char *name = *at;
+	char *modifiers;
+	int err;
+
+	*at = brace;
+	do {
+		++*at;
+		err = parse_event(resolver, at);
+	} while (!err && **at == ',');
+	if (err)
+		return err;
+	if (**at != '}')
+		return fail(resolver->error, EINVAL, "the group '%s' has no closing brace", name);
+	modifiers = copy_trimmed(*at + 1, strchrnul(*at, ','));
+	*at = strchrnul(*at, ',');
+	resolver->events->items[leader].group_name = copy_trimmed(name, brace);
+	if (!modifiers || !resolver->events->items[leader].group_name)
+		err = fail_memory(resolver->error);
+	else
+		err = join_group(resolver, leader, modifiers);
+	free(modifiers);
+	return err;
+}
+
+static int parse_item(struct resolver *resolver, const char **at)
+{
+	const char *end = event_text_end(*at);
+
+	return *end == '{' ? parse_group(resolver, at, end) : parse_event(resolver, at);
+}
+
+/* On a hybrid machine, an item with a generic hardware event is needed once for each core PMU. */
+static int parse_item_for_each_core(struct resolver *resolver, const char **at)
+{
+	const char *start = *at;
+	int err = 0;
+
+	if (resolver->catalog->pmus.core_count < 2)
+		return parse_item(resolver, at);
+	vec_for_each(pmu, &resolver->catalog->pmus) {
+		if (!pmu->is_core)
+			continue;
+		*at = start;
+		resolver->core = pmu;
+		resolver->used_core = false;
+		err = parse_item(resolver, at);
+		if (err || !resolver->used_core)
+			break;
+	}
+	return err;
+}
+
+int events_parse(struct event_list *events, struct catalog *catalog, const char *list,
+		 struct error *error)
+{
+	struct resolver resolver = { .catalog = catalog, .events = events, .error = error };
+	size_t before = events->count;
+	const char *at = list;
+	int err;
+
+	do {
+		size_t origin = events->count;
+
+		err = parse_item_for_each_core(&resolver, &at);
+		for (size_t i = origin; i < events->count; i++)
+			events->items[i].origin = origin;
+		if (!err && *at && *at != ',')
+			err = fail(error, EINVAL, "'%s': a stray '%c'", list, *at);
+	} while (!err && *at++);
+	if (err)
+		event_list_truncate(events, before);
+	return err;
+}

@@ -1,0 +1,186 @@
+#include "event/pmu.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+static void read_cpus(struct pmu *pmu, int dir)
+{
+	pmu->cpus = cpus_new();
+	if (cpus_read(dir, "cpus", pmu->cpus) == 0) {
+		pmu->is_core = true;
+	} else if (cpus_read(dir, "cpumask", pmu->cpus)) {
+		hwloc_bitmap_free(pmu->cpus);
+		pmu->cpus = NULL;
+	}
+	pmu->is_core |= strcmp(pmu->name, "cpu") == 0;
+}
+
+static int add_pmu(struct pmu_list *pmus, const char *folder, const char *name)
+{
+	struct pmu pmu = { 0 };
+	long long type = 0;
+	int dir, err = 0;
+
+	if (asprintf(&pmu.path, "%s/%s", folder, name) < 0)
+		return -ENOMEM;
+	pmu.name = pmu.path + strlen(folder) + 1;
+	dir = open(pmu.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (dir >= 0 && file_read_number(dir, "type", &type) == 0) {
+		pmu.type = (uint32_t)type;
+		read_cpus(&pmu, dir);
+		pmus->core_count += pmu.is_core;
+		err = vec_add(pmus, pmu);
+		if (!err)
+			pmu = (struct pmu){ 0 };
+	}
+	file_close(&dir);
+	hwloc_bitmap_free(pmu.cpus);
+	free(pmu.path);
+	return err;
+}
+
+int pmus_load(struct pmu_list *pmus)
+{
+	const char *sysfs = getenv("SYSFS_PATH");
+	struct strings names = { 0 };
+	char folder[PATH_MAX];
+	int err;
+
+	snprintf(folder, sizeof(folder), "%s/bus/event_source/devices", sysfs ? sysfs : "/sys");
+	err = file_list(AT_FDCWD, folder, &names) == -ENOMEM ? -ENOMEM : 0;
+	vec_for_each(name, &names)
+		if (!err)
+			err = add_pmu(pmus, folder, *name);
+	strings_free(&names);
+	return err;
+}
+
+void pmus_free(struct pmu_list *pmus)
+{
+	vec_for_each(pmu, pmus) {
+		free(pmu->path);
+		hwloc_bitmap_free(pmu->cpus);
+	}
+	vec_free(pmus);
+	pmus->core_count = 0;
+}
+
+static bool matches_but_for_number(const char *name, const char *pattern)
+{
+	const char *rest;
+
+	if (fnmatch(pattern, name, 0) == 0)
+		return true;
+	if (!text_starts_with(name, pattern))
+		return false;
+	rest = name + strlen(pattern);
+	return rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")];
+}
+
+bool pmu_matches(const struct pmu *pmu, const char *pattern)
+{
+	return matches_but_for_number(pmu->name, pattern) ||
+	       (text_starts_with(pmu->name, "uncore_") &&
+		matches_but_for_number(pmu->name + strlen("uncore_"), pattern));
+}
+
+bool pmu_traces_to_aux_area(const struct pmu *pmu)
+{
+	static const char *const names[] = { "intel_pt", "intel_bts", "arm_spe", "cs_etm",
+					     "hisi_ptt" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (text_starts_with(pmu->name, names[i]))
+			return true;
+	return false;
+}
+
+int pmu_list_folder(const struct pmu *pmu, const char *folder, struct strings *names)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", pmu->path, folder);
+	return file_list(AT_FDCWD, path, names);
+}
+
+int pmu_read(const struct pmu *pmu, const char *folder, const char *name, char *text, size_t size)
+{
+	char path[PATH_MAX];
+
+	if (!name[0] || name[0] == '.' || strchr(name, '/'))
+		return -ENOENT;
+	snprintf(path, sizeof(path), "%s/%s/%s", pmu->path, folder, name);
+	return file_read_text(AT_FDCWD, path, text, size) ? -ENOENT : 0;
+}
+
+bool pmu_name_is_alias(const char *name)
+{
+	static const char *const endings[] = { ".unit", ".scale", ".per-pkg", ".snapshot" };
+	const char *ending = strrchr(name, '.');
+
+	for (size_t i = 0; ending && i < ARRAY_SIZE(endings); i++)
+		if (strcmp(ending, endings[i]) == 0)
+			return false;
+	return true;
+}
+
+int pmu_read_alias(const struct pmu *pmu, const char *name, char *terms, size_t size)
+{
+	struct strings aliases = { 0 };
+	int err = -ENOENT;
+
+	pmu_list_folder(pmu, "events", &aliases);
+	vec_for_each(alias, &aliases)
+		if (err && strcasecmp(*alias, name) == 0 && pmu_name_is_alias(name))
+			err = pmu_read(pmu, "events", *alias, terms, size);
+	strings_free(&aliases);
+	return err;
+}
+
+__u64 *attr_config_word(struct perf_event_attr *attr, const char *name)
+{
+	if (strcmp(name, "config") == 0)
+		return &attr->config;
+	if (strcmp(name, "config1") == 0)
+		return &attr->config1;
+	return strcmp(name, "config2") == 0 ? &attr->config2 : NULL;
+}
+
+/* Fills the listed bits from the low end of `value`, and returns what is left of it. */
+static uint64_t scatter(__u64 *word, hwloc_const_bitmap_t bits, uint64_t value)
+{
+	for (unsigned bit = 0; bit < 64; bit++) {
+		if (hwloc_bitmap_isset(bits, bit)) {
+			*word = (*word & ~((__u64)1 << bit)) | (value & 1) << bit;
+			value >>= 1;
+		}
+	}
+	return value;
+}
+
+int pmu_set_field(const struct pmu *pmu, const char *name, uint64_t value,
+		  struct perf_event_attr *attr, struct error *error)
+{
+	char format[128], *ranges = format; /* such as config:0-7,32-35 */
+	hwloc_bitmap_t bits;
+	__u64 *word;
+	int err = 0;
+
+	if (pmu_read(pmu, "format", name, format, sizeof(format)))
+		return -ENOENT;
+	word = attr_config_word(attr, strsep(&ranges, ":"));
+	if (!word || !ranges)
+		return fail(error, EOPNOTSUPP, "the term '%s' needs %s, which perf 6.1 cannot read",
+			    name, format);
+	bits = cpus_new();
+	if (hwloc_bitmap_list_sscanf(bits, ranges) || scatter(word, bits, value))
+		err = fail(error, EINVAL, "%#" PRIx64 " does not fit the %d bits of '%s'", value,
+			   hwloc_bitmap_weight(bits), name);
+	hwloc_bitmap_free(bits);
+	return err;
+}

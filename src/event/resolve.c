@@ -1,0 +1,312 @@
+#include "event/resolve.h"
+
+#include <ctype.h>
+#include <linux/hw_breakpoint.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "event/generic.h"
+#include "event/terms.h"
+#include "event/vendor.h"
+
+#define TEXT_MAX 1024
+#define NOT_THIS_KIND 1
+
+/* HEAD[/TERMS/][:MODIFIERS] */
+struct parts {
+	const char *text;
+	char head[TEXT_MAX];
+	char *terms; /* these two point into `head`, past its end, or are NULL */
+	char *modifiers;
+};
+
+/* In mem:ADDRESS/LENGTH the slash opens no terms. */
+static bool opens_terms(const char *text, const char *at)
+{
+	return *at == '/' && !(text_starts_with(text, "mem:") && isdigit((unsigned char)at[1]));
+}
+
+static const char *find_terms_end(const char *at)
+{
+	for (bool quoted = false; *at && (quoted || *at != '/'); at++)
+		quoted ^= *at == '\'';
+	return at;
+}
+
+const char *event_text_end(const char *text)
+{
+	const char *at = text;
+
+	for (; *at && !strchr(",{}", *at); at++)
+		if (opens_terms(text, at) && !*(at = find_terms_end(at + 1)))
+			break;
+	return at;
+}
+
+static int split(const char *text, struct parts *parts, struct error *error)
+{
+	char *at = parts->head;
+
+	*parts = (struct parts){ .text = text };
+	if (strlen(text) >= TEXT_MAX)
+		return fail(error, E2BIG, "an event is at most %d bytes long", TEXT_MAX - 1);
+	memcpy(parts->head, text, strlen(text) + 1);
+	while (*at && !opens_terms(text, at))
+		at++;
+	if (*at) {
+		*at = '\0';
+		parts->terms = at + 1;
+		at = (char *)find_terms_end(parts->terms);
+		if (!*at)
+			return fail(error, EINVAL, "the terms have no closing '/'");
+		*at++ = '\0';
+		parts->modifiers = *at ? at + (*at == ':') : NULL;
+	} else if ((at = strrchr(parts->head, ':')) && modifiers_are_valid(at + 1)) {
+		*at = '\0';
+		parts->modifiers = at + 1;
+	}
+	return 0;
+}
+
+static int add(struct resolver *resolver, const struct parts *parts,
+	       const struct perf_event_attr *attr, struct event **event)
+{
+	int err = event_list_add(resolver->events, parts->text, event, resolver->error);
+
+	if (!err) {
+		(*event)->attr = *attr;
+		(*event)->attr.size = sizeof(*attr);
+	}
+	return err;
+}
+
+static int apply_terms(struct resolver *resolver, struct event *event, const struct pmu *pmu,
+		       const char *terms)
+{
+	char copy[TEXT_MAX];
+
+	if (!terms)
+		return 0;
+	memcpy(copy, terms, strlen(terms) + 1);
+	return terms_apply(event, pmu, copy, resolver->error);
+}
+
+static int finish(struct resolver *resolver, struct event *event, const struct pmu *pmu,
+		  const struct parts *parts)
+{
+	int err = apply_terms(resolver, event, pmu, parts->terms);
+
+	if (!err && parts->modifiers)
+		err = modifiers_apply(event, parts->modifiers, resolver->error);
+	if (err || !pmu || !pmu->cpus || (pmu->is_core && !resolver->core))
+		return err;
+	event->cpus = cpus_copy(pmu->cpus);
+	/* A generic event names one of several core PMUs in the top of its config. */
+	if (event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE)
+		event->attr.config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;
+	return 0;
+}
+
+/* Names an event the way it would be typed for that one PMU. */
+static int name_for_pmu(struct resolver *resolver, struct event *event, const struct pmu *pmu,
+			const char *inside, const struct parts *parts)
+{
+	bool both = inside && parts->terms && parts->terms[0];
+
+	if (event_rename(event, "%s/%s%s%s/%s", pmu->name, inside ? inside : "", both ? "," : "",
+			 parts->terms ? parts->terms : "",
+			 parts->modifiers ? parts->modifiers : ""))
+		return fail_memory(resolver->error);
+	return 0;
+}
+
+static int resolve_generic(struct resolver *resolver, const struct parts *parts)
+{
+	struct perf_event_attr attr = { 0 };
+	const struct pmu *pmu;
+	struct event *event;
+	int err;
+
+	if (!generic_event_find(parts->head, &attr))
+		return NOT_THIS_KIND;
+	pmu = attr.type == PERF_TYPE_SOFTWARE ? NULL : resolver->core;
+	if (pmu && attr.type == PERF_TYPE_RAW)
+		attr.type = pmu->type;
+	err = add(resolver, parts, &attr, &event);
+	if (!err && pmu) {
+		resolver->used_core = true;
+		err = name_for_pmu(resolver, event, pmu, parts->head, parts);
+	}
+	return err ? err : finish(resolver, event, pmu, parts);
+}
+
+static int parse_access(const char *letters, struct perf_event_attr *attr, struct error *error)
+{
+	attr->bp_type = (strchr(letters, 'r') ? HW_BREAKPOINT_R : 0) |
+			(strchr(letters, 'w') ? HW_BREAKPOINT_W : 0) |
+			(strchr(letters, 'x') ? HW_BREAKPOINT_X : 0);
+	if (!attr->bp_type || letters[strspn(letters, "rwx")] || attr->bp_type > HW_BREAKPOINT_X)
+		return fail(error, EINVAL, "the access '%s' is not one of r, w, rw and x", letters);
+	return 0;
+}
+
+static int resolve_breakpoint(struct resolver *resolver, const struct parts *parts)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_BREAKPOINT };
+	char copy[TEXT_MAX], *access = copy, *length;
+	uint64_t address, bytes = 0;
+	struct event *event;
+	int err;
+
+	if (!text_starts_with(parts->head, "mem:"))
+		return NOT_THIS_KIND;
+	memcpy(copy, parts->head + 4, strlen(parts->head + 4) + 1);
+	length = strsep(&access, ":");
+	if (!parse_number(strsep(&length, "/"), &address) ||
+	    (length && !parse_number(length, &bytes)))
+		return fail(resolver->error, EINVAL,
+			    "a breakpoint is mem:ADDRESS[/LENGTH][:ACCESS]");
+	err = parse_access(access ? access : "rw", &attr, resolver->error);
+	attr.bp_addr = address;
+	attr.bp_len = length				? bytes
+		      : attr.bp_type == HW_BREAKPOINT_X ? sizeof(long)
+							: HW_BREAKPOINT_LEN_4;
+	if (!err)
+		err = add(resolver, parts, &attr, &event);
+	return err ? err : finish(resolver, event, NULL, parts);
+}
+
+/* `alias` is an event of the PMU that was named without it, or NULL. */
+static int add_on_pmu(struct resolver *resolver, const struct pmu *pmu, const char *alias,
+		      const struct parts *parts)
+{
+	struct event *event;
+	int err = add(resolver, parts, &(struct perf_event_attr){ .type = pmu->type }, &event);
+
+	if (!err && (alias ? pmu->cpus != NULL : strcmp(pmu->name, parts->head) != 0))
+		err = name_for_pmu(resolver, event, pmu, alias, parts);
+	if (!err)
+		err = apply_terms(resolver, event, pmu, alias);
+	return err ? err : finish(resolver, event, pmu, parts);
+}
+
+static int resolve_on_pmus(struct resolver *resolver, const struct parts *parts)
+{
+	int result = NOT_THIS_KIND;
+	char terms[512];
+
+	if (pmu_traces_to_aux_area(&(struct pmu){ .name = (char *)parts->head }))
+		return fail(resolver->error, EOPNOTSUPP,
+			    "AUX-area tracing is not supported; use perf record");
+	vec_for_each(pmu, &resolver->catalog->pmus) {
+		if (result < 0 || pmu_traces_to_aux_area(pmu))
+			continue;
+		if (parts->terms && pmu_matches(pmu, parts->head))
+			result = add_on_pmu(resolver, pmu, NULL, parts);
+		else if (pmu_read_alias(pmu, parts->head, terms, sizeof(terms)) == 0)
+			result = add_on_pmu(resolver, pmu, parts->head, parts);
+	}
+	return result;
+}
+
+static int add_tracepoint(struct resolver *resolver, const char *tracepoint,
+			  const struct parts *parts)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT };
+	int system_length = (int)strcspn(tracepoint, "/");
+	struct event *event;
+	uint64_t id;
+	int err = tracefs_read_id(&resolver->catalog->tracefs, tracepoint, &id);
+
+	if (err)
+		return fail(resolver->error, -err, "cannot read the id of %s: %s", tracepoint,
+			    strerror(-err));
+	attr.config = id;
+	err = add(resolver, parts, &attr, &event);
+	if (err)
+		return err;
+	event->tracepoint = strdup(tracepoint);
+	if (!event->tracepoint || event_rename(event, "%.*s:%s", system_length, tracepoint,
+					       tracepoint + system_length + 1))
+		return fail_memory(resolver->error);
+	return finish(resolver, event, NULL, parts);
+}
+
+static int resolve_tracepoints(struct resolver *resolver, const struct parts *parts)
+{
+	char system[TEXT_MAX], *name = system;
+	struct strings found = { 0 };
+	int result;
+
+	memcpy(system, parts->head, strlen(parts->head) + 1);
+	strsep(&name, ":");
+	if (!name)
+		return NOT_THIS_KIND;
+	result = tracefs_open(&resolver->catalog->tracefs, resolver->error);
+	if (!result && tracefs_match(&resolver->catalog->tracefs, system, name, &found))
+		result = fail_memory(resolver->error);
+	if (!result && !found.count)
+		result = NOT_THIS_KIND;
+	vec_for_each(tracepoint, &found)
+		if (!result)
+			result = add_tracepoint(resolver, *tracepoint, parts);
+	strings_free(&found);
+	return result;
+}
+
+static int resolve_vendor(struct resolver *resolver, const struct parts *parts)
+{
+	struct perf_event_attr attr = { 0 };
+	const struct pmu *home = NULL;
+	struct error ignored;
+	struct event *event;
+	int err;
+
+	if (vendor_event_find(parts->head, &attr, &ignored))
+		return NOT_THIS_KIND;
+	vec_for_each(pmu, &resolver->catalog->pmus)
+		if (pmu->type == attr.type)
+			home = pmu;
+	err = add(resolver, parts, &attr, &event);
+	return err ? err : finish(resolver, event, home, parts);
+}
+
+static int refuse_unknown(struct resolver *resolver, struct parts *parts)
+{
+	struct perf_event_attr attr;
+	char *colon = strchr(parts->head, ':');
+	int err = fail(resolver->error, ENOENT, "unknown event");
+
+	catalog_suggest(resolver->catalog, parts->terms && !colon ? parts->text : parts->head,
+			resolver->error);
+	if (!colon)
+		return err;
+	*colon = '\0';
+	if (generic_event_find(parts->head, &attr)) /* then it is the modifiers that are wrong */
+		modifiers_apply(&(struct event){ 0 }, colon + 1, resolver->error);
+	return err;
+}
+
+int resolve_event(struct resolver *resolver, const char *text)
+{
+	struct parts parts;
+	int result = split(text, &parts, resolver->error);
+
+	if (result)
+		return result;
+	result = resolve_generic(resolver, &parts);
+	if (result == NOT_THIS_KIND)
+		result = resolve_breakpoint(resolver, &parts);
+	if (result == NOT_THIS_KIND)
+		result = resolve_on_pmus(resolver, &parts);
+	if (result == NOT_THIS_KIND)
+		result = resolve_tracepoints(resolver, &parts);
+	/* EVENT:UMASK looks like a tracepoint, and needs no tracefs. */
+	if (result == NOT_THIS_KIND || result == -EACCES) {
+		int vendors = resolve_vendor(resolver, &parts);
+
+		if (vendors != NOT_THIS_KIND)
+			return vendors;
+	}
+	return result == NOT_THIS_KIND ? refuse_unknown(resolver, &parts) : result;
+}

@@ -1,0 +1,229 @@
+#include "event/sampling.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "event/registers.h"
+
+#define DEFAULT_FREQUENCY 4000
+#define DEFAULT_DUMP_SIZE 8192
+#define MAX_RATE_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
+
+/* With the id first and the time in every record, any reader can place any record. */
+#define FIELDS_OF_ALL (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+static void set_rate(struct event *event, const struct sampling *sampling)
+{
+	struct perf_event_attr *attr = &event->attr;
+	bool has_own_rate = event->wishes.period || event->wishes.frequency;
+	uint64_t period = has_own_rate ? event->wishes.period : sampling->period;
+	uint64_t frequency = has_own_rate ? event->wishes.frequency : sampling->frequency;
+
+	if (!period && !frequency &&
+	    (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT))
+		period = 1;
+	attr->freq = !period;
+	attr->sample_period = period ? period : frequency ? frequency : DEFAULT_FREQUENCY;
+
+	/* Given the period field, the kernel samples every hit of a tracepoint, whatever the
+	 * period. */
+	if (attr->freq || (attr->type == PERF_TYPE_TRACEPOINT && period == 1) ||
+	    sampling->period_field == CHOICE_YES)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (sampling->period_field == CHOICE_NO)
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+}
+
+static void set_call_graph(struct event *event, const struct sampling *sampling)
+{
+	const struct call_graph *own = &event->wishes.call_graph, *common = &sampling->call_graph;
+	enum unwind method = own->method ? own->method : common->method;
+	uint32_t dump_size = own->dump_size ? own->dump_size : common->dump_size;
+	struct perf_event_attr *attr = &event->attr;
+
+	if (!method && own->max_depth)
+		method = UNWIND_FP;
+	if (method == UNWIND_UNSET || method == UNWIND_NONE)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = own->max_depth ? own->max_depth : common->max_depth;
+	attr->exclude_callchain_kernel = sampling->only_user_chains;
+	attr->exclude_callchain_user = sampling->only_kernel_chains || method == UNWIND_DWARF;
+	if (method == UNWIND_FP) {
+		attr->sample_regs_user |= registers_for_frame_pointers();
+	} else if (method == UNWIND_DWARF) {
+		attr->sample_type |= PERF_SAMPLE_STACK_USER;
+		attr->sample_stack_user = dump_size ? dump_size : DEFAULT_DUMP_SIZE;
+		attr->sample_regs_user = sampling->user_regs
+						 ? sampling->user_regs | registers_for_unwinding()
+						 : registers_all();
+	} else {
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS |
+					   PERF_SAMPLE_BRANCH_HW_INDEX;
+	}
+}
+
+static void set_fields(struct event *event, const struct sampling *sampling)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->sample_type |= sampling->fields;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	if (!attr->branch_sample_type)
+		attr->branch_sample_type = sampling->branch_filter;
+	attr->sample_regs_intr = sampling->interrupt_regs;
+	attr->sample_regs_user = sampling->user_regs;
+	set_call_graph(event, sampling);
+	if (attr->branch_sample_type)
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	if (attr->sample_regs_intr)
+		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+	if (attr->sample_regs_user)
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+}
+
+static void set_levels(struct event *event, const struct sampling *sampling)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (sampling->only_user || sampling->only_kernel) {
+		attr->exclude_kernel = sampling->only_user;
+		attr->exclude_user = sampling->only_kernel;
+	}
+	if (!event->wishes.names_guest)
+		attr->exclude_guest = 1;
+	if (event->wishes.highest_precision)
+		attr->precise_ip = 3; /* and down from there, when it is opened */
+}
+
+static void set_counter_reading(struct event_list *events, struct event *event,
+				const struct sampling *sampling)
+{
+	const struct event *leader = &events->items[event->leader];
+	struct perf_event_attr *attr = &event->attr;
+
+	if (sampling->thread_counts || sampling->running_time)
+		attr->read_format |=
+			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr->inherit_stat = sampling->thread_counts;
+	if (!event->wishes.reads_counters)
+		return;
+	attr->sample_type |= PERF_SAMPLE_READ;
+	if (event_group_size(events, event->leader) > 1)
+		attr->read_format |= PERF_FORMAT_GROUP;
+	if (leader != event && leader->wishes.reads_counters) { /* the leader samples for it */
+		attr->freq = 0;
+		attr->sample_period = 0;
+		attr->sample_type |= leader->attr.sample_type;
+	}
+}
+
+static void set_common(struct event *event, const struct sampling *sampling,
+		       const struct sampling_context *context)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->sample_type |= FIELDS_OF_ALL | (context->cpu_wide ? PERF_SAMPLE_CPU : 0);
+	attr->sample_id_all = 1;
+	attr->read_format |= PERF_FORMAT_ID | PERF_FORMAT_LOST;
+	attr->inherit =
+		event->wishes.inherit ? event->wishes.inherit == CHOICE_YES : context->inherit;
+	attr->use_clockid = sampling->use_clock;
+	attr->clockid = sampling->clock;
+}
+
+static int limit_frequencies(struct event_list *events, const struct sampling *sampling,
+			     struct error *error)
+{
+	long long highest = INT32_MAX;
+	uint64_t refused = 0;
+
+	file_read_number(AT_FDCWD, MAX_RATE_FILE, &highest);
+	vec_for_each(event, events) {
+		if (!event->attr.freq || event->attr.sample_freq <= (uint64_t)highest)
+			continue;
+		if (event->attr.sample_freq != FREQUENCY_HIGHEST)
+			refused = event->attr.sample_freq;
+		event->attr.sample_freq = (uint64_t)highest;
+	}
+	if (refused && sampling->strict_frequency)
+		return fail(error, ERANGE,
+			    "%" PRIu64
+			    " Hz is above kernel.perf_event_max_sample_rate, which is %lld",
+			    refused, highest);
+	if (refused)
+		log_warning("sampling at %lld Hz, not %" PRIu64
+			    ": that is kernel.perf_event_max_sample_rate",
+			    highest, refused);
+	return 0;
+}
+
+static int add_tracking_event(struct event_list *events, const struct sampling *sampling,
+			      const struct sampling_context *context, struct error *error)
+{
+	uint64_t fields = 0;
+	bool inherit = false;
+	struct event *event;
+	int err;
+
+	vec_for_each(other, events) {
+		fields |= other->attr.sample_type;
+		inherit |= other->attr.inherit;
+	}
+	err = event_list_add(events, "dummy:u", &event, error);
+	if (err)
+		return err;
+	event->is_tracking = true;
+	event->attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(event->attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_period = 1,
+		.sample_type = fields & PERF_SAMPLE_CPU,
+		.disabled = 1,
+		.enable_on_exec = context->tracking_starts_at_exec,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.task = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		/* The unwinder reads a binary's tables through its data mappings. */
+		.mmap_data =
+			sampling->data_maps || fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER),
+		.build_id = sampling->build_ids_in_maps,
+		.ksymbol = 1,
+		.bpf_event = !sampling->no_bpf_events,
+		.context_switch = sampling->switch_events,
+	};
+	set_common(event, sampling, context);
+	event->attr.inherit = inherit;
+	return 0;
+}
+
+int sampling_configure(struct event_list *events, const struct sampling *sampling,
+		       const struct sampling_context *context, struct error *error)
+{
+	int err;
+
+	vec_for_each(event, events) {
+		bool leads = event == &events->items[event->leader];
+
+		set_common(event, sampling, context);
+		set_rate(event, sampling);
+		set_fields(event, sampling);
+		set_levels(event, sampling);
+		set_counter_reading(events, event, sampling);
+		if (sampling->no_samples)
+			event->attr.sample_period = 0;
+		event->attr.disabled = leads; /* members start and stop with their leader */
+		event->attr.enable_on_exec = leads && context->starts_at_exec;
+	}
+	err = limit_frequencies(events, sampling, error);
+	return err ? err : add_tracking_event(events, sampling, context, error);
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* A descriptor, or -errno. */
+static inline int sys_perf_event_open(const struct perf_event_attr *attr, pid_t pid, int cpu,
+				      int group, unsigned long flags)
+{
+	struct perf_event_attr copy = *attr; /* on E2BIG the kernel writes to it */
+	long fd =
+		syscall(SYS_perf_event_open, &copy, pid, cpu, group, flags | PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? error_code(errno) : (int)fd;
+}
+
+/* 0 if the kernel takes `attr` for our own user-space code, which needs the least privilege. */
+static inline int probe_attr(struct perf_event_attr attr)
+{
+	int fd;
+
+	attr.size = sizeof(attr);
+	attr.disabled = attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = 1;
+	fd = sys_perf_event_open(&attr, 0, -1, -1, 0);
+	if (fd < 0)
+		return fd;
+	close(fd);
+	return 0;
+}
+
+static inline struct perf_event_attr dummy_attr(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(struct perf_event_attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+}

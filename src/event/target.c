@@ -1,0 +1,231 @@
+#include "event/target.h"
+
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/map.h"
+
+#define RESCAN_TIME (250 * MILLISECOND)
+#define QUIET_SCANS \
+	3 /* a thread in the middle of clone() has not inherited, and is not listed yet */
+#define QUIET_GAP (2 * MILLISECOND)
+
+int target_check(struct target *target, struct error *error)
+{
+	vec_for_each(pid, &target->processes) {
+		pid_t process = proc_process_of(*pid);
+
+		if (process < 0)
+			return fail(error, ESRCH, "-p %d: there is no such process", *pid);
+		*pid = process;
+	}
+	vec_for_each(tid, &target->threads)
+		if (proc_process_of(*tid) < 0)
+			return fail(error, ESRCH, "-t %d: there is no such thread", *tid);
+	return 0;
+}
+
+static int list_processes_of_user(uid_t user, struct pids *pids)
+{
+	struct pids all = { 0 };
+	int err = proc_list_processes(&all);
+
+	vec_for_each(pid, &all) {
+		struct stat status;
+		char path[32];
+
+		snprintf(path, sizeof(path), "/proc/%d", *pid);
+		if (!err && *pid != getpid() && stat(path, &status) == 0 && status.st_uid == user)
+			err = vec_add(pids, *pid);
+	}
+	vec_free(&all);
+	return err;
+}
+
+static int list_whole_processes(const struct target *target, struct pids *pids)
+{
+	vec_for_each(pid, &target->processes)
+		if (vec_add(pids, *pid))
+			return -ENOMEM;
+	return target->has_user ? list_processes_of_user(target->user, pids) : 0;
+}
+
+int target_list_processes(const struct target *target, struct pids *pids)
+{
+	int err = list_whole_processes(target, pids);
+
+	vec_for_each(tid, &target->threads) {
+		pid_t pid = proc_process_of(*tid);
+		bool is_new = pid > 0;
+
+		vec_for_each(known, pids)
+			is_new &= *known != pid;
+		if (!err && is_new)
+			err = vec_add(pids, pid);
+	}
+	return err;
+}
+
+int target_list_threads(const struct target *target, struct pids *tids)
+{
+	struct pids pids = { 0 };
+	int err = list_whole_processes(target, &pids);
+
+	vec_for_each(pid, &pids)
+		if (!err && proc_list_threads(*pid, tids) == -ENOMEM)
+			err = -ENOMEM;
+	vec_for_each(tid, &target->threads)
+		if (!err)
+			err = vec_add(tids, *tid);
+	vec_free(&pids);
+	return err;
+}
+
+bool target_has_ended(const struct target *target)
+{
+	struct task_status status;
+
+	vec_for_each(pid, &target->processes) /* a leader stays a zombie while its threads run */
+		if (proc_read_status(*pid, *pid, &status) == 0 &&
+		    (!status.has_ended || status.threads > 1))
+			return false;
+	vec_for_each(tid, &target->threads)
+		if (proc_read_status(*tid, *tid, &status) == 0 && !status.has_ended)
+			return false;
+	return !target->has_user;
+}
+
+void target_free(struct target *target)
+{
+	vec_free(&target->processes);
+	vec_free(&target->threads);
+}
+
+struct attacher {
+	const struct target *target;
+	struct channel_set *channels;
+	struct map seen;
+	size_t attached;
+	int refusal; /* the last task that was passed over */
+	struct error *error;
+};
+
+static int attach_thread(struct attacher *attacher, pid_t tid)
+{
+	int err = channels_open(attacher->channels, tid, attacher->error);
+
+	attacher->attached += !err;
+	/* Among a user's tasks are some, such as agents that hold keys, that forbid being watched.
+	 */
+	if (err != -ESRCH && !(err == -EACCES && attacher->target->has_user))
+		return err;
+	attacher->refusal = err;
+	return 0;
+}
+
+/* Returns how many threads were new. */
+static int attach_new_threads(struct attacher *attacher)
+{
+	size_t known = attacher->seen.count;
+	struct pids tids = { 0 };
+	int err = target_list_threads(attacher->target, &tids) ? fail_memory(attacher->error) : 0;
+
+	vec_for_each(tid, &tids) {
+		if (err || map_get(&attacher->seen, (uint64_t)*tid) != MAP_ABSENT)
+			continue;
+		err = map_set(&attacher->seen, (uint64_t)*tid, 0) ? fail_memory(attacher->error)
+								  : attach_thread(attacher, *tid);
+	}
+	vec_free(&tids);
+	return err ? err : (int)(attacher->seen.count - known);
+}
+
+static int rescan_until_quiet(struct attacher *attacher, struct attachment *attachment)
+{
+	uint64_t deadline = clock_now() + RESCAN_TIME;
+
+	for (int quiet = 0; quiet < QUIET_SCANS;) {
+		int found = attach_new_threads(attacher);
+
+		if (found < 0)
+			return found;
+		attachment->may_sample_twice |= found > 0;
+		if (found && clock_now() > deadline)
+			return 0;
+		quiet = found ? 0 : quiet + 1;
+		if (!found && quiet < QUIET_SCANS)
+			clock_sleep(QUIET_GAP);
+	}
+	attachment->is_settled = true;
+	return 0;
+}
+
+int target_attach(const struct target *target, struct channel_set *channels, bool rescan,
+		  struct attachment *attachment, struct error *error)
+{
+	struct attacher attacher = { .target = target, .channels = channels, .error = error };
+	int err = attach_new_threads(&attacher);
+
+	*attachment = (struct attachment){ .is_settled = !rescan };
+	if (err >= 0)
+		err = rescan ? rescan_until_quiet(&attacher, attachment) : 0;
+	if (!err && !attacher.attached && attacher.refusal == -EACCES)
+		err = -EACCES;
+	else if (!err && !attacher.attached)
+		err = fail(error, ESRCH,
+			   target->has_user ? "-u: that user has no task to record"
+					    : "the tasks to record have ended");
+	map_free(&attacher.seen);
+	return err;
+}
+
+/* The version 1 hierarchy that has the controller, or else the unified one. */
+static int open_cgroup_root(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mntent *mount;
+	int root = -1;
+
+	while (mounts && (mount = getmntent(mounts))) {
+		bool has_controller =
+			strcmp(mount->mnt_type, "cgroup") == 0 && hasmntopt(mount, "perf_event");
+
+		if (has_controller || (root < 0 && strcmp(mount->mnt_type, "cgroup2") == 0)) {
+			file_close(&root);
+			root = open(mount->mnt_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		}
+	}
+	if (mounts)
+		endmntent(mounts);
+	return root;
+}
+
+int target_open_cgroups(struct event_list *events, struct error *error)
+{
+	int root = -1, err = 0;
+
+	vec_for_each(event, events) {
+		const char *name;
+
+		if (err || !event->cgroup)
+			continue;
+		if (root < 0 && (root = open_cgroup_root()) < 0)
+			return fail(error, ENOENT,
+				    "-G %s: no cgroup file system with perf_event is mounted",
+				    event->cgroup);
+		name = event->cgroup + strspn(event->cgroup, "/");
+		event->cgroup_fd =
+			openat(root, name[0] ? name : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (event->cgroup_fd < 0)
+			err = fail_errno(
+				error,
+				"-G %s: cannot open that cgroup, named from the root of its mount",
+				event->cgroup);
+	}
+	file_close(&root);
+	return err;
+}

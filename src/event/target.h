@@ -1,0 +1,44 @@
+/* Whose samples to take, and attaching to tasks that are already running. */
+#pragma once
+
+#include "base/proc.h"
+#include "event/channel.h"
+
+enum scope {
+	SCOPE_JOB, /* the command that we launch */
+	SCOPE_CPUS, /* everything on some or all CPUs */
+	SCOPE_TASKS, /* -p, -t or -u */
+};
+
+struct target {
+	enum scope scope;
+	const char *cpu_list;
+	struct pids processes; /* -p */
+	struct pids threads; /* -t */
+	bool has_user;
+	uid_t user;
+	bool per_thread; /* a ring for each thread, not for each CPU */
+};
+
+/* Refuses a task that does not exist. A thread given to -p stands for its process. */
+int target_check(struct target *target, struct error *error);
+/* These append. */
+int target_list_processes(const struct target *target, struct pids *pids);
+int target_list_threads(const struct target *target, struct pids *tids);
+/* Never true of a user's tasks, which may always start again. */
+bool target_has_ended(const struct target *target);
+void target_free(struct target *target);
+
+struct attachment {
+	/* Scans found no thread without events. Otherwise some may have slipped through. */
+	bool is_settled;
+	/* A thread that appeared meanwhile has its own events, and perhaps inherited ones too. */
+	bool may_sample_twice;
+};
+
+/* Opens the events on every thread, and with `rescan` on those that appear for a short while. */
+int target_attach(const struct target *target, struct channel_set *channels, bool rescan,
+		  struct attachment *attachment, struct error *error);
+
+/* Opens the cgroup that each event names, if it names one. */
+int target_open_cgroups(struct event_list *events, struct error *error);

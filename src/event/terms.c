@@ -1,0 +1,294 @@
+#include "event/terms.h"
+
+#include "base/units.h"
+#include "event/generic.h"
+#include "event/words.h"
+#include "format/layout.h"
+
+static int parse_bounded(const char *what, const char *text, uint64_t most, uint64_t *number,
+			 struct error *error)
+{
+	if (!parse_number(text, number) || !*number || *number > most)
+		return fail(error, EINVAL, "%s '%s' is not a number from 1 to %s", what, text,
+			    format_count(most).text);
+	return 0;
+}
+
+int call_graph_parse_dump_size(struct call_graph *call_graph, const char *text, struct error *error)
+{
+	uint64_t size = 0;
+	int err = parse_bounded("the stack size", text, RECORD_SIZE_MAX, &size, error);
+
+	call_graph->dump_size = (uint32_t)align_up(size, 8);
+	return err;
+}
+
+static int parse_depth(struct call_graph *call_graph, const char *text, struct error *error)
+{
+	uint64_t depth = 0;
+	int err = parse_bounded("the stack depth", text, UINT16_MAX, &depth, error);
+
+	call_graph->max_depth = (uint16_t)depth;
+	return err;
+}
+
+int call_graph_parse(struct call_graph *call_graph, const char *text, struct error *error)
+{
+	static const char *const methods[] = { [UNWIND_NONE] = "no",
+					       [UNWIND_FP] = "fp",
+					       [UNWIND_DWARF] = "dwarf",
+					       [UNWIND_LBR] = "lbr" };
+	size_t length = strcspn(text, ",");
+
+	for (enum unwind method = UNWIND_NONE; method <= UNWIND_LBR; method++) {
+		if (length != strlen(methods[method]) ||
+		    strncmp(text, methods[method], length) != 0)
+			continue;
+		call_graph->method = method;
+		if (!text[length])
+			return 0;
+		if (method == UNWIND_DWARF)
+			return call_graph_parse_dump_size(call_graph, text + length + 1, error);
+		if (method == UNWIND_FP)
+			return parse_depth(call_graph, text + length + 1, error);
+	}
+	return fail(error, EINVAL, "the call graph is one of fp[,DEPTH], dwarf[,SIZE] and lbr");
+}
+
+static int set_period(struct event *event, const char *value, struct error *error)
+{
+	event->wishes.frequency = 0;
+	return parse_bounded("the period", value, INT64_MAX, &event->wishes.period, error);
+}
+
+static int set_frequency(struct event *event, const char *value, struct error *error)
+{
+	event->wishes.period = 0;
+	return parse_bounded("the frequency", value, INT32_MAX, &event->wishes.frequency, error);
+}
+
+static int set_name(struct event *event, const char *value, struct error *error)
+{
+	int length = (int)strlen(value),
+	    quoted = length > 2 && value[0] == '\'' && value[length - 1] == '\'';
+
+	return event_rename(event, "%.*s", length - 2 * quoted, value + quoted) ? fail_memory(error)
+										: 0;
+}
+
+static int set_call_graph(struct event *event, const char *value, struct error *error)
+{
+	return call_graph_parse(&event->wishes.call_graph, value, error);
+}
+
+static int set_stack_size(struct event *event, const char *value, struct error *error)
+{
+	return call_graph_parse_dump_size(&event->wishes.call_graph, value, error);
+}
+
+static int set_max_stack(struct event *event, const char *value, struct error *error)
+{
+	return parse_depth(&event->wishes.call_graph, value, error);
+}
+
+static int set_branch_type(struct event *event, const char *value, struct error *error)
+{
+	uint64_t filter = 0;
+	int err = branch_filter_parse(value, &filter, error);
+
+	event->attr.branch_sample_type = filter;
+	return err;
+}
+
+static int set_inherit(struct event *event, const char *value, struct error *error)
+{
+	event->wishes.inherit = strcmp(value, "0") == 0 ? CHOICE_NO : CHOICE_YES;
+	return 0;
+}
+
+static int set_no_inherit(struct event *event, const char *value, struct error *error)
+{
+	event->wishes.inherit = strcmp(value, "0") == 0 ? CHOICE_YES : CHOICE_NO;
+	return 0;
+}
+
+static int require_time(struct event *event, const char *value, struct error *error)
+{
+	if (strcmp(value, "1") != 0)
+		return fail(error, EINVAL,
+			    "time=%s is not supported: records are ordered by their time", value);
+	return 0;
+}
+
+/* Terms of every event. Those without a function are perf's, and refused here. */
+static const struct {
+	const char *name;
+	int (*apply)(struct event *event, const char *value, struct error *error);
+} common_terms[] = {
+	{ "period", set_period },
+	{ "freq", set_frequency },
+	{ "name", set_name },
+	{ "call-graph", set_call_graph },
+	{ "stack-size", set_stack_size },
+	{ "max-stack", set_max_stack },
+	{ "branch_type", set_branch_type },
+	{ "inherit", set_inherit },
+	{ "no-inherit", set_no_inherit },
+	{ "time", require_time },
+	{ "overwrite", NULL },
+	{ "no-overwrite", NULL },
+	{ "aux-output", NULL },
+	{ "aux-action", NULL },
+	{ "aux-sample-size", NULL },
+	{ "percore", NULL },
+	{ "nr", NULL },
+};
+
+/* A term that names bits of the config. -ENOENT, with no text, for any other. */
+static int set_field(struct event *event, const struct pmu *pmu, const char *name,
+		     const char *value, struct error *error)
+{
+	__u64 *word = attr_config_word(&event->attr, name);
+	uint64_t number = 0;
+	bool is_number = parse_number(value, &number);
+	int err = word ? 0 : pmu ? pmu_set_field(pmu, name, number, &event->attr, error) : -ENOENT;
+
+	if (!err && !is_number)
+		return fail(error, EINVAL, "the term '%s' needs a number, not '%s'", name, value);
+	if (word)
+		*word = number;
+	return err;
+}
+
+static int apply_setting(struct event *event, const struct pmu *pmu, char *term,
+			 struct error *error)
+{
+	const char *name = strsep(&term, "="), *value = term ? term : "1";
+
+	for (size_t i = 0; i < ARRAY_SIZE(common_terms); i++) {
+		if (strcmp(name, common_terms[i].name) != 0)
+			continue;
+		if (!common_terms[i].apply)
+			return fail(error, EOPNOTSUPP, "the term '%s' is not supported", name);
+		return common_terms[i].apply(event, value, error);
+	}
+	return set_field(event, pmu, name, value, error);
+}
+
+/* A term that is an event: pmu/ALIAS/, and on a core PMU pmu/cycles/ or pmu/r1a8/. */
+static int apply_event_name(struct event *event, const struct pmu *pmu, const char *name,
+			    struct error *error)
+{
+	struct perf_event_attr generic = { 0 };
+	char terms[512], *rest = terms;
+	int err = 0;
+
+	if (pmu_read_alias(pmu, name, terms, sizeof(terms)) == 0) {
+		while (rest && !err) {
+			char *term = strsep(&rest, ",");
+
+			if (!strchr(term, '?')) /* a parameter that the user gives beside it */
+				err = apply_setting(event, pmu, term, error);
+		}
+		return err;
+	}
+	if (!pmu->is_core || !generic_event_find(name, &generic) ||
+	    generic.type == PERF_TYPE_SOFTWARE)
+		return -ENOENT;
+	event->attr.config = generic.config;
+	if (generic.type != PERF_TYPE_RAW)
+		event->attr.type = generic.type;
+	return 0;
+}
+
+static int refuse_term(const struct pmu *pmu, const char *name, struct error *error)
+{
+	int err = fail(error, EINVAL, "unknown term '%s'", name);
+
+	if (pmu)
+		error_hint(error, "the terms and events of this PMU are in %s/format and events",
+			   pmu->path);
+	else
+		error_hint(error, "terms are period, freq, name, call-graph, stack-size, max-stack "
+				  "and inherit");
+	return err;
+}
+
+/* Ends at a comma outside single quotes. */
+static char *take_term(char **rest)
+{
+	char *term = *rest, *at = term;
+
+	for (bool quoted = false; *at && (quoted || *at != ','); at++)
+		quoted ^= *at == '\'';
+	*rest = *at ? at + 1 : NULL;
+	*at = '\0';
+	return term + strspn(term, " ");
+}
+
+int terms_apply(struct event *event, const struct pmu *pmu, char *terms, struct error *error)
+{
+	int err = 0;
+
+	for (char *rest = terms[0] ? terms : NULL; rest && !err;) {
+		char *term = take_term(&rest);
+		bool has_value = strchr(term, '=');
+
+		err = apply_setting(event, pmu, term, error);
+		if (err == -ENOENT && pmu && !has_value)
+			err = apply_event_name(event, pmu, term, error);
+		if (err == -ENOENT)
+			err = refuse_term(pmu, term, error);
+	}
+	return err;
+}
+
+#define MODIFIERS "ukhIGHpPSDWe"
+
+bool modifiers_are_valid(const char *modifiers)
+{
+	return modifiers[0] && !modifiers[strspn(modifiers, MODIFIERS)];
+}
+
+/* Naming one level excludes the others, until they are named too. */
+static void apply_levels(struct event *event, const char *modifiers)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (strpbrk(modifiers, "ukh") && !event->wishes.names_levels) {
+		attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 1;
+		event->wishes.names_levels = true;
+	}
+	attr->exclude_user &= !strchr(modifiers, 'u');
+	attr->exclude_kernel &= !strchr(modifiers, 'k');
+	attr->exclude_hv &= !strchr(modifiers, 'h');
+
+	if (strpbrk(modifiers, "GH") && !event->wishes.names_guest) {
+		attr->exclude_guest = attr->exclude_host = 1;
+		event->wishes.names_guest = true;
+	}
+	attr->exclude_guest &= !strchr(modifiers, 'G');
+	attr->exclude_host &= !strchr(modifiers, 'H');
+}
+
+int modifiers_apply(struct event *event, const char *modifiers, struct error *error)
+{
+	unsigned precision = event->attr.precise_ip;
+
+	if (!modifiers_are_valid(modifiers))
+		return fail(error, EINVAL, "'%s' is not a list of the modifiers %s", modifiers,
+			    MODIFIERS);
+	for (const char *letter = modifiers; *letter; letter++)
+		precision += *letter == 'p';
+	if (precision > 3)
+		return fail(error, EINVAL, "the highest precision is ppp");
+	event->attr.precise_ip = precision & 3;
+	event->attr.exclude_idle |= strchr(modifiers, 'I') != NULL;
+	event->attr.pinned |= strchr(modifiers, 'D') != NULL;
+	event->attr.exclusive |= strchr(modifiers, 'e') != NULL;
+	event->wishes.highest_precision |= strchr(modifiers, 'P') != NULL;
+	event->wishes.reads_counters |= strchr(modifiers, 'S') != NULL;
+	event->wishes.weak_group |= strchr(modifiers, 'W') != NULL;
+	apply_levels(event, modifiers);
+	return 0;
+}

@@ -1,0 +1,112 @@
+#include "event/tracefs.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <linux/mount.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* The mount belongs to no namespace that anyone is in, and ends with its descriptor. */
+static int mount_detached(void)
+{
+	int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+	int root = -1;
+
+	if (context >= 0 && !syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	file_close(&context);
+	return root;
+}
+
+int tracefs_open(struct tracefs *tracefs, struct error *error)
+{
+	static const char *const places[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
+	int err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places) && tracefs->dir < 0; i++) {
+		tracefs->dir = open(places[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+		if (tracefs->dir >= 0 &&
+		    faccessat(tracefs->dir, "events/header_page", R_OK, AT_EACCESS))
+			file_close(&tracefs->dir);
+	}
+	if (tracefs->dir < 0)
+		tracefs->dir = mount_detached();
+	if (tracefs->dir >= 0)
+		return 0;
+	err = fail(error, EACCES, "tracepoints need a readable tracefs at %s", places[0]);
+	if (geteuid())
+		error_hint(error, "run as root, or have root mount it with -o gid=%u,mode=750",
+			   getgid());
+	else
+		error_hint(error, "mount it: mount -t tracefs tracefs %s", places[0]);
+	return err;
+}
+
+void tracefs_close(struct tracefs *tracefs)
+{
+	file_close(&tracefs->dir);
+}
+
+/* The entries of a directory that match; a plain name needs no listing. */
+static int list_matches(int dir, const char *path, const char *pattern, struct strings *matches)
+{
+	struct strings all = { 0 };
+	int err = 0;
+
+	if (!strpbrk(pattern, "*?["))
+		return pattern[0] && pattern[0] != '.' ? strings_add(matches, pattern) : 0;
+	if (file_list(dir, path, &all) == -ENOMEM) /* plain files lie among the systems */
+		err = -ENOMEM;
+	vec_for_each(name, &all)
+		if (!err && fnmatch(pattern, *name, 0) == 0)
+			err = strings_add(matches, *name);
+	strings_free(&all);
+	return err;
+}
+
+static int match_in_system(int dir, const char *system, const char *pattern, struct strings *found)
+{
+	struct strings names = { 0 };
+	char path[PATH_MAX];
+	int err;
+
+	snprintf(path, sizeof(path), "events/%s", system);
+	err = list_matches(dir, path, pattern, &names);
+	vec_for_each(name, &names) {
+		snprintf(path, sizeof(path), "events/%s/%s/id", system, *name);
+		if (err || faccessat(dir, path, F_OK, 0))
+			continue;
+		snprintf(path, sizeof(path), "%s/%s", system, *name);
+		err = strings_add(found, path);
+	}
+	strings_free(&names);
+	return err;
+}
+
+int tracefs_match(const struct tracefs *tracefs, const char *systems, const char *names,
+		  struct strings *found)
+{
+	struct strings matches = { 0 };
+	int err = list_matches(tracefs->dir, "events", systems, &matches);
+
+	vec_for_each(system, &matches)
+		if (!err)
+			err = match_in_system(tracefs->dir, *system, names, found);
+	strings_free(&matches);
+	return err;
+}
+
+int tracefs_read_id(const struct tracefs *tracefs, const char *tracepoint, uint64_t *id)
+{
+	char path[PATH_MAX];
+	long long number = 0;
+	int err;
+
+	snprintf(path, sizeof(path), "events/%s/id", tracepoint);
+	err = file_read_number(tracefs->dir, path, &number);
+	*id = (uint64_t)number;
+	return err;
+}
