@@ -1,0 +1,45 @@
+/* How much memory the rings and the writers' pools get. */
+#pragma once
+
+#include "event/event.h"
+#include "plan/plan.h"
+
+#define RING_SIZE_MAX (1024 * MIB)
+#define NO_ALLOWANCE_LIMIT UINT64_MAX
+
+struct ring_counts {
+	size_t full, spare, tracking;
+};
+
+/* Data bytes per ring; all are powers of two. */
+struct ring_sizes {
+	size_t full, spare, tracking;
+	size_t smallest; /* that still holds a few of the largest samples */
+};
+
+struct ring_demand {
+	struct ring_counts counts;
+	uint64_t bytes_per_second; /* on a busy CPU */
+	size_t largest_sample;
+	size_t chosen_size; /* -m, or 0 */
+	uint64_t memory;
+	uint64_t allowance; /* locked memory that we may take */
+};
+
+struct ring_counts ring_counts_of(const struct plan *plan);
+/* Sets bytes_per_second and largest_sample. */
+void ring_demand_of_events(struct ring_demand *demand, const struct event_list *events);
+int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand,
+		      struct error *error);
+/* Halves all rings together; false if they are as small as they can be. */
+bool ring_sizes_halve(struct ring_sizes *sizes);
+/* With the control pages, as the kernel charges it. */
+uint64_t ring_sizes_total(const struct ring_sizes *sizes, const struct ring_counts *counts);
+
+/* Our share of the user's pool, plus our own limit. `ranks` is 0 outside a launcher. */
+uint64_t locked_allowance(uint64_t user_pool, uint64_t own_limit, uint64_t ranks);
+/* The same for this process, whose soft limit it raises. */
+uint64_t locked_allowance_here(size_t online_cpus);
+
+/* The most that one writer may hold for a slow disk. */
+size_t pool_size_for(const struct plan *plan, const struct writer_plan *writer, uint64_t memory);

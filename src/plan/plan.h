@@ -1,0 +1,33 @@
+/* Which writer serves which CPUs, and where it runs. Making a plan has no side effects. */
+#pragma once
+
+#include "base/vec.h"
+#include "plan/topology.h"
+
+struct plan_request {
+	const char *threads; /* the value of --threads; NULL for a single writer */
+	const char *cpu_list; /* -C, or NULL */
+	bool follows_tasks; /* events on tasks, which may go to any CPU; else CPU-wide events */
+	bool tasks_share_affinity; /* they start with ours, as a launched job does */
+};
+
+struct writer_plan {
+	hwloc_bitmap_t cpus; /* sampled, with full rings */
+	hwloc_bitmap_t spare_cpus; /* where the tasks are not expected: small rings */
+	hwloc_bitmap_t tracked_cpus; /* all that it serves; on the rest there is side band only */
+	hwloc_bitmap_t affinity;
+	int node; /* of its buffers; -1 for any */
+};
+
+struct plan {
+	VEC(struct writer_plan) writers;
+	const char *layout; /* single, cpu, core, package, numa or custom */
+	hwloc_bitmap_t left_out; /* wanted, but in no mask of a custom layout */
+	hwloc_bitmap_t unreachable; /* affinities of a custom layout that we may not run on */
+};
+
+int plan_make(struct plan *plan, const struct topology *topology,
+	      const struct plan_request *request, struct error *error);
+/* Every CPU on which samples are taken. The caller frees it. */
+hwloc_bitmap_t plan_sampled_cpus(const struct plan *plan);
+void plan_free(struct plan *plan);

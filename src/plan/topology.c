@@ -1,0 +1,155 @@
+#include "plan/topology.h"
+
+#include <stdio.h>
+#include <sys/sysinfo.h>
+
+#include "base/file.h"
+
+static const char *variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] ? value : NULL;
+}
+
+/* hwloc reads these itself, but on a mistake it silently describes this machine instead. */
+static int choose_source(struct topology *topology, bool may_pretend, struct error *error)
+{
+	const char *synthetic = variable("HWLOC_SYNTHETIC"), *xml = variable("HWLOC_XMLFILE");
+
+	topology->is_this_machine = !may_pretend || (!synthetic && !xml);
+	if (topology->is_this_machine) {
+		unsetenv("HWLOC_SYNTHETIC");
+		unsetenv("HWLOC_XMLFILE");
+	} else if (synthetic && hwloc_topology_set_synthetic(topology->hwloc, synthetic)) {
+		return fail(
+			error, EINVAL,
+			"HWLOC_SYNTHETIC '%s' is not a topology such as 'package:2 core:16 pu:2'",
+			synthetic);
+	} else if (!synthetic && hwloc_topology_set_xml(topology->hwloc, xml)) {
+		return fail_errno(error, "cannot read HWLOC_XMLFILE '%s'", xml);
+	}
+	return 0;
+}
+
+/* A limit anywhere above our cgroup binds us too. */
+static void lower_to_limits(const char *mount, char *cgroup, const char *file, uint64_t *memory)
+{
+	for (char *end = strchr(cgroup, '\0'); end; end = strrchr(cgroup, '/')) {
+		char path[PATH_MAX];
+		long long limit;
+
+		*end = '\0';
+		snprintf(path, sizeof(path), "%s%s/%s", mount, cgroup, file);
+		if (file_read_number(AT_FDCWD, path, &limit) == 0 && limit > 0)
+			*memory = MIN(*memory, (uint64_t)limit);
+	}
+}
+
+static uint64_t usable_memory(void)
+{
+	struct sysinfo system = { 0 };
+	char text[4096], *rest = text;
+	uint64_t memory;
+
+	sysinfo(&system);
+	memory = (uint64_t)system.totalram * system.mem_unit;
+	file_read_text(AT_FDCWD, "/proc/self/cgroup", text, sizeof(text));
+	while (rest) {
+		char *line = strsep(&rest, "\n"), *version_1 = strstr(line, ":memory:");
+
+		if (version_1)
+			lower_to_limits("/sys/fs/cgroup/memory", version_1 + strlen(":memory:"),
+					"memory.limit_in_bytes", &memory);
+		else if (strncmp(line, "0::", 3) == 0)
+			lower_to_limits("/sys/fs/cgroup", line + 3, "memory.max", &memory);
+	}
+	return memory;
+}
+
+static void describe_this_machine(struct topology *topology)
+{
+	hwloc_bitmap_t set = cpus_new();
+
+	if (cpus_read(AT_FDCWD, "/sys/devices/system/cpu/present", set) == 0)
+		hwloc_bitmap_or(topology->present, topology->online, set);
+	if (hwloc_get_cpubind(topology->hwloc, set, HWLOC_CPUBIND_THREAD) == 0 &&
+	    hwloc_bitmap_intersects(set, topology->online))
+		hwloc_bitmap_and(topology->allowed, topology->online, set);
+	topology->memory = usable_memory();
+	hwloc_bitmap_free(set);
+}
+
+int topology_load(struct topology *topology, bool may_pretend, struct error *error)
+{
+	int err;
+
+	*topology = (struct topology){ 0 };
+	if (hwloc_topology_init(&topology->hwloc))
+		return fail_errno(error, "cannot start hwloc");
+	/* We may watch CPUs that we may not run on, and must not visit each one to find them. */
+	hwloc_topology_set_flags(topology->hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
+							  HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+	hwloc_topology_set_icache_types_filter(topology->hwloc, HWLOC_TYPE_FILTER_KEEP_ALL);
+	err = choose_source(topology, may_pretend, error);
+	if (err)
+		return err;
+	if (hwloc_topology_load(topology->hwloc))
+		return fail_errno(error, "hwloc cannot load %s",
+				  topology->is_this_machine ? "the topology"
+							    : "HWLOC_XMLFILE or HWLOC_SYNTHETIC");
+	topology->online = cpus_copy(hwloc_topology_get_topology_cpuset(topology->hwloc));
+	topology->present = cpus_copy(hwloc_topology_get_complete_cpuset(topology->hwloc));
+	topology->allowed = cpus_copy(hwloc_topology_get_allowed_cpuset(topology->hwloc));
+	topology->memory = hwloc_get_root_obj(topology->hwloc)->total_memory;
+	if (topology->is_this_machine)
+		describe_this_machine(topology);
+	return 0;
+}
+
+void topology_free(struct topology *topology)
+{
+	if (topology->hwloc)
+		hwloc_topology_destroy(topology->hwloc);
+	hwloc_bitmap_free(topology->present);
+	hwloc_bitmap_free(topology->online);
+	hwloc_bitmap_free(topology->allowed);
+	*topology = (struct topology){ 0 };
+}
+
+/* Memory without CPUs of its own (HBM, CXL) claims its neighbours' CPUs, so take the narrowest. */
+static hwloc_obj_t nearest_node(const struct topology *topology, int cpu)
+{
+	hwloc_obj_t node = NULL, best = NULL;
+
+	while ((node = hwloc_get_next_obj_by_type(topology->hwloc, HWLOC_OBJ_NUMANODE, node)))
+		if (hwloc_bitmap_isset(node->cpuset, (unsigned)cpu) &&
+		    (!best ||
+		     hwloc_bitmap_weight(node->cpuset) < hwloc_bitmap_weight(best->cpuset)))
+			best = node;
+	return best;
+}
+
+int topology_node_of(const struct topology *topology, hwloc_const_bitmap_t cpus)
+{
+	hwloc_obj_t node = nearest_node(topology, hwloc_bitmap_first(cpus));
+
+	return node && hwloc_bitmap_isincluded(cpus, node->cpuset) ? (int)node->os_index : -1;
+}
+
+hwloc_const_bitmap_t topology_unit_of(const struct topology *topology, hwloc_obj_type_t unit,
+				      int cpu)
+{
+	hwloc_obj_t pu = hwloc_get_pu_obj_by_os_index(topology->hwloc, (unsigned)cpu), found;
+
+	if (!pu)
+		return NULL;
+	if (unit == HWLOC_OBJ_NUMANODE)
+		found = nearest_node(topology, cpu);
+	else
+		found = hwloc_get_ancestor_obj_by_type(topology->hwloc, unit, pu);
+	if (found)
+		return found->cpuset;
+	/* A topology may lack a level. */
+	return unit == HWLOC_OBJ_PU || unit == HWLOC_OBJ_CORE ? pu->cpuset : topology->online;
+}
