@@ -1,0 +1,94 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "cli/command.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *help;
+} commands[] = {
+	{ "record", command_record, "record a command, running tasks or the whole machine" },
+	{ "info", command_info, "say what a recording holds and what it lost" },
+	{ "repair", command_repair, "make a cut-off recording readable by perf" },
+	{ "list", command_list, "show the events that this machine offers" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("usage: perfstream COMMAND [OPTIONS]\n\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].help);
+	fputs("\n'perfstream COMMAND --help' shows the options.\n", out);
+}
+
+static void print_version(void)
+{
+	puts("perfstream " PERFSTREAM_VERSION);
+	puts("built with:" BUILT_WITH);
+}
+
+/* Or a file of ours would get that number, and then our messages. The job still finds them closed.
+ */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		;
+	if (fd >= 0)
+		close(fd);
+}
+
+static int refuse_command(const char *name)
+{
+	struct suggestion suggestion;
+
+	suggestion_start(&suggestion, name);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		suggestion_offer(&suggestion, commands[i].name);
+	if (suggestion.best[0])
+		log_at(LOG_QUIET, "unknown command '%s'; did you mean '%s'?", name,
+		       suggestion.best);
+	else
+		log_at(LOG_QUIET, "unknown command '%s'; see 'perfstream --help'", name);
+	return EXIT_OWN_FAILURE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_OWN_FAILURE;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[1], commands[i].name) == 0)
+			return commands[i].run(argc, argv);
+	if (strcmp(argv[1], "--version") == 0)
+		print_version();
+	else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+		 strcmp(argv[1], "help") == 0)
+		print_usage(stdout);
+	else
+		return refuse_command(argv[1]);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	setvbuf(stderr, NULL, _IOLBF,
+		0); /* whole lines, since the job and other ranks write there too */
+	fill_standard_descriptors();
+	status = dispatch(argc, argv);
+	if ((fflush(stdout) || ferror(stdout)) && !status) {
+		log_at(LOG_QUIET, "cannot write to standard output: %s", strerror(errno));
+		status = EXIT_OWN_FAILURE;
+	}
+	return status;
+}

@@ -1,0 +1,183 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define ROWS_MAX 128
+#define NAME_SIZE 40
+#define FIRST_LONG_CODE 256 /* then two codes a row: plain and negated */
+
+struct getopt_tables {
+	char letters[3 * ROWS_MAX + 4];
+	struct option names[3 * ROWS_MAX + 2];
+	char negations[ROWS_MAX][NAME_SIZE];
+};
+
+int option_take_switch(const struct option_use *use)
+{
+	*(bool *)use->field = !use->is_negated;
+	return 0;
+}
+
+int option_take_text(const struct option_use *use)
+{
+	*(const char **)use->field = use->text;
+	return 0;
+}
+
+int option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number)
+{
+	if (parse_number(use->text, number) && *number >= least && *number <= most)
+		return 0;
+	return fail(use->error, EINVAL, "not a number from %s to %s", format_count(least).text,
+		    format_count(most).text);
+}
+
+static int argument_rule(const struct option_def *row)
+{
+	return !row->value	      ? no_argument
+	       : row->value[0] == '[' ? optional_argument
+				      : required_argument;
+}
+
+static void build_getopt_tables(const struct option_table *table, struct getopt_tables *tables)
+{
+	static const char *const colons[] = {
+		[no_argument] = "", [required_argument] = ":", [optional_argument] = "::"
+	};
+	char *letters = stpcpy(tables->letters, table->stops_at_first_word ? "+:h" : ":h");
+	struct option *name = tables->names;
+
+	*name++ = (struct option){ "help", no_argument, NULL, 'h' };
+	for (size_t i = 0; i < MIN(table->count, ROWS_MAX); i++) {
+		const struct option_def *row = &table->rows[i];
+		int code = FIRST_LONG_CODE + 2 * (int)i;
+
+		if (row->letter) {
+			*letters++ = row->letter;
+			letters = stpcpy(letters, colons[argument_rule(row)]);
+		}
+		if (row->name)
+			*name++ = (struct option){ row->name, argument_rule(row), NULL, code };
+		if (!row->name || argument_rule(row) == required_argument)
+			continue;
+		snprintf(tables->negations[i], NAME_SIZE, "no-%s", row->name);
+		*name++ = (struct option){ tables->negations[i], no_argument, NULL, code + 1 };
+		if (text_starts_with(row->name, "no-"))
+			*name++ = (struct option){ row->name + strlen("no-"), no_argument, NULL,
+						   code + 1 };
+	}
+	*name = (struct option){ 0 };
+}
+
+static void print_help(const struct option_table *table)
+{
+	printf("usage: %s\n\n", table->usage);
+	for (const struct option_def *row = table->rows; row < table->rows + table->count; row++) {
+		int width;
+
+		if (!row->take)
+			continue;
+		width = row->letter ? printf("  -%c%s", row->letter, row->name ? ", " : "")
+				    : printf("      ");
+		if (row->name)
+			width += printf("--%s", row->name);
+		if (row->value)
+			width += printf("%s%s", row->value[0] == '[' ? "" : " ", row->value);
+		printf("%*s%s\n", MAX(32 - width, 2), "", row->help);
+	}
+	printf("%-32s%s\n", "  -h, --help", "show this");
+}
+
+static int refuse_long_name(const struct getopt_tables *tables, const char *word,
+			    struct error *error)
+{
+	char typed[NAME_SIZE], meanings[256] = "";
+	struct suggestion suggestion;
+
+	snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word + 2, "="), word + 2);
+	suggestion_start(&suggestion, typed);
+	for (const struct option *name = tables->names; name->name; name++) {
+		size_t used = strlen(meanings);
+
+		suggestion_offer(&suggestion, name->name);
+		if (text_starts_with(name->name, typed))
+			snprintf(meanings + used, sizeof(meanings) - used, " --%s", name->name);
+	}
+	if (meanings[0])
+		return fail(error, EINVAL, "'--%s' could be any of%s", typed, meanings);
+	if (suggestion.best[0])
+		return fail(error, EINVAL, "unknown option '%s'; did you mean --%s?", word,
+			    suggestion.best);
+	return fail(error, EINVAL, "unknown option '%s'; --help lists the options", word);
+}
+
+static int refuse_word(const struct getopt_tables *tables, int code, const char *word,
+		       struct error *error)
+{
+	if (code == ':')
+		return fail(error, EINVAL, "%s needs a value", word);
+	if (optopt >= FIRST_LONG_CODE)
+		return fail(error, EINVAL, "'%s': that option takes no value", word);
+	if (optopt)
+		return fail(error, EINVAL, "unknown option '-%c'; --help lists the options",
+			    optopt);
+	return refuse_long_name(tables, word, error);
+}
+
+static int take_option(const struct option_table *table, void *settings, int code,
+		       struct error *error)
+{
+	struct option_use use = {
+		.def = table->rows, .settings = settings, .text = optarg, .error = error
+	};
+	char name[NAME_SIZE + 8];
+	int err;
+
+	if (code >= FIRST_LONG_CODE) {
+		use.def += (code - FIRST_LONG_CODE) / 2;
+		use.is_negated = code % 2;
+		snprintf(name, sizeof(name), "--%s%s", use.is_negated ? "no-" : "", use.def->name);
+	} else {
+		while (use.def->letter != code)
+			use.def++;
+		snprintf(name, sizeof(name), "-%c", code);
+	}
+	if (!use.def->take) /* turning off what we lack is no wish that goes unmet */
+		return use.is_negated ? 0
+				      : fail(error, EOPNOTSUPP, "%s is not supported: %s", name,
+					     use.def->help);
+	use.field = (char *)settings + use.def->offset;
+	err = use.def->take(&use);
+	if (err && use.text && error->text[0] != '\'')
+		error_prefix(error, "%s '%s'", name, use.text);
+	else if (err && !use.text)
+		error_prefix(error, "%s", name);
+	return err;
+}
+
+int options_parse(const struct option_table *table, void *settings, int argc, char **argv,
+		  struct error *error)
+{
+	struct getopt_tables tables;
+	int code, err = 0;
+
+	build_getopt_tables(table, &tables);
+	optind = 0; /* starts afresh */
+	while (!err &&
+	       (code = getopt_long(argc - 1, argv + 1, tables.letters, tables.names, NULL)) != -1) {
+		if (code == 'h') {
+			print_help(table);
+			return OPTIONS_SHOWED_HELP;
+		}
+		if (code == '?' || code == ':')
+			err = refuse_word(&tables, code, argv[optind], error);
+		else
+			err = take_option(table, settings, code, error);
+	}
+	return err ? err : optind + 1;
+}

@@ -1,0 +1,49 @@
+/* Options as rows of a table, from which come both the parser and --help. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct option_def;
+
+/* One option as it stands on the command line. */
+struct option_use {
+	const struct option_def *def;
+	void *settings;
+	void *field; /* at the row's offset in the settings */
+	const char *text; /* NULL if it has no value */
+	bool is_negated;
+	struct error *error; /* the option and its value are put before the text */
+};
+
+struct option_def {
+	const char *name; /* NULL for a letter alone */
+	char letter;
+	/* NULL for a switch, which --no-NAME turns off. "[=NAME]" may be left out. */
+	const char *value;
+	int (*take)(const struct option_use *use); /* NULL if it is refused; `help` then says why */
+	size_t offset;
+	const char *help;
+	uint64_t bits;
+};
+
+struct option_table {
+	const char *usage;
+	const struct option_def *rows;
+	size_t count;
+	bool stops_at_first_word; /* the rest is another program's command line */
+};
+
+#define OPTIONS_SHOWED_HELP 0
+
+/* Parses from argv[2]. Returns the index of the first other word, OPTIONS_SHOWED_HELP or an error.
+ */
+int options_parse(const struct option_table *table, void *settings, int argc, char **argv,
+		  struct error *error);
+
+int option_take_switch(const struct option_use *use); /* into a bool */
+int option_take_text(const struct option_use *use); /* into a const char * */
+/* For the other takers. */
+int option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number);

@@ -1,0 +1,166 @@
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/digest.h"
+#include "cli/plan_view.h"
+#include "cli/record_settings.h"
+#include "record/occupant.h"
+#include "record/session.h"
+
+struct outcome {
+	int status;
+	int signal; /* to die by, if not 0 */
+};
+
+static int dry_run(struct record_settings *settings, struct error *error)
+{
+	struct rigging rigging;
+	int err = rigging_plan(&rigging, &settings->record, true, error);
+
+	if (!err) {
+		rigging_warn(&rigging);
+		plan_print(&rigging);
+	}
+	rigging_free(&rigging);
+	return err;
+}
+
+/* Finds out now, not after a day's job, and leaves everything as it was. */
+static int check_summary_path(const char *path, const char *output, struct error *error)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), err = 0;
+	struct stat summary, recording;
+	struct occupant occupant;
+
+	if ((fd < 0 && (errno != EEXIST || access(path, W_OK))) || stat(path, &summary))
+		return fail_errno(error, "--summary: cannot write to %s", path);
+	occupant_inspect(AT_FDCWD, path, &occupant);
+	if (S_ISDIR(summary.st_mode) || occupant.kind == OCCUPANT_RECORDING)
+		err = fail(error, EEXIST, "--summary: %s is a %s; name a file for the JSON", path,
+			   S_ISDIR(summary.st_mode) ? "directory" : "recording");
+	else if (!S_ISCHR(summary.st_mode) &&
+		 (destination_is_stdout(output) ? fstat(STDOUT_FILENO, &recording)
+						: stat(output, &recording)) == 0 &&
+		 summary.st_dev == recording.st_dev && summary.st_ino == recording.st_ino)
+		err = fail(error, EINVAL, "--summary and -o both name %s", path);
+	if (fd >= 0)
+		unlink(path);
+	file_close(&fd);
+	return err;
+}
+
+static int write_summary(const struct digest *digest, const char *path, struct error *error)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0600);
+	struct json json = { .out = fd < 0 ? NULL : fdopen(fd, "w") };
+	bool has_failed;
+
+	if (!json.out) {
+		int err = fail_errno(error, "cannot write the summary to %s", path);
+
+		file_close(&fd);
+		return err;
+	}
+	digest_put_json(digest, &json);
+	has_failed = ferror(json.out);
+	return fclose(json.out) || has_failed
+		       ? fail_errno(error, "cannot write the summary to %s", path)
+		       : 0;
+}
+
+static int check_loss(const struct digest *digest, double limit, struct error *error)
+{
+	double share = percent(digest->lost, digest->lost + digest->total.samples);
+
+	if (limit >= 0 && share > limit)
+		return fail(error, ERANGE,
+			    "%.3g%% of the samples were lost, and --max-loss allows %g%%", share,
+			    limit);
+	return 0;
+}
+
+/* Returns whether all went well. */
+static bool report(const struct session *session, const struct record_settings *settings)
+{
+	bool is_well = !session->has_failed;
+	struct digest digest;
+	struct error error;
+
+	if (digest_make(&digest, &session->summary)) {
+		log_at(LOG_QUIET, "out of memory for the summary");
+		digest_free(&digest);
+		return false;
+	}
+	if (session->reader_has_left)
+		log_note("the reader closed the pipe");
+	digest_log(&digest, settings->record.output);
+	if (session->has_orphans)
+		log_warning("the job has ended, but descendants of it still run and are no longer "
+			    "recorded: follow them with -p or -a, or have the job wait");
+	if (settings->summary_path && write_summary(&digest, settings->summary_path, &error)) {
+		log_error(&error);
+		is_well = false;
+	}
+	if (check_loss(&digest, settings->max_loss, &error)) {
+		log_error(&error);
+		is_well = false;
+	}
+	digest_free(&digest);
+	return is_well;
+}
+
+static struct outcome record(struct session *session, struct record_settings *settings)
+{
+	const struct job *job = &session->job;
+	struct error error;
+	bool is_well;
+
+	if (session_start(session, &settings->record, &error)) {
+		log_error(&error);
+		if (job->exec_failure)
+			return (struct outcome){ job->exec_failure == -ENOENT ? EXIT_NOT_FOUND
+									      : EXIT_CANNOT_RUN,
+						 0 };
+		return (struct outcome){ EXIT_OWN_FAILURE, 0 };
+	}
+	session_record(session);
+	is_well = report(session, settings);
+	session_wait_for_job(session);
+	if (WIFSIGNALED(job->status))
+		return (struct outcome){ 128 + WTERMSIG(job->status), WTERMSIG(job->status) };
+	return (struct outcome){ WEXITSTATUS(job->status) || is_well ? WEXITSTATUS(job->status)
+								     : EXIT_OWN_FAILURE,
+				 0 };
+}
+
+int command_record(int argc, char **argv)
+{
+	struct record_settings settings;
+	struct outcome outcome = { 0 };
+	struct session session;
+	struct error error;
+	int result = record_settings_parse(&settings, argc, argv, &error);
+
+	if (result > 0 && settings.dry_run)
+		result = dry_run(&settings, &error);
+	if (result > 0 && settings.summary_path &&
+	    check_summary_path(settings.summary_path, settings.record.output, &error))
+		result = -EINVAL;
+	if (result > 0) {
+		outcome = record(&session, &settings);
+		session_close(&session);
+	} else if (result < 0) {
+		log_error(&error);
+		outcome.status = EXIT_OWN_FAILURE;
+	}
+	record_settings_free(&settings);
+	if (outcome.signal)
+		signals_die_by(outcome.signal);
+	return outcome.status;
+}

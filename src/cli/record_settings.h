@@ -1,0 +1,33 @@
+/* The command line of `perfstream record`, and the defaults from perf's configuration files. */
+#pragma once
+
+#include "record/options.h"
+
+struct record_settings {
+	struct record_options record;
+	const char *summary_path;
+	double max_loss; /* in percent; negative for no limit */
+	bool dry_run;
+	bool quiet, verbose;
+
+	/* These only matter until the options are reconciled. */
+	struct call_graph configured_call_graph;
+	bool wants_call_graph;
+	bool all_cpus;
+	bool one_group;
+	const char *affinity;
+	const char *early_cgroup; /* -G before any event */
+	size_t last_events; /* the first that the last -e added */
+	size_t next_cgroup_event;
+};
+
+/* Returns 1, 0 if only help was wanted, or an error. record_settings_free() is needed either way.
+ */
+int record_settings_parse(struct record_settings *settings, int argc, char **argv,
+			  struct error *error);
+void record_settings_free(struct record_settings *settings);
+
+/* Its parts: perfconfig.c, record_table.c and record_settings.c. */
+int perfconfig_apply(struct record_settings *settings, struct error *error);
+int record_table_parse(struct record_settings *settings, int argc, char **argv,
+		       struct error *error);

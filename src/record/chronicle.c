@@ -1,0 +1,158 @@
+#include "record/chronicle.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/version.h"
+#include "sideband/events.h"
+#include "sideband/machine.h"
+#include "sideband/synthesis.h"
+
+/* Hotspot trusts round markers only if this starts like a version of perf that writes them. */
+#define VERSION_FEATURE "6.1.perfstream-" PERFSTREAM_VERSION
+
+static void describe_command_line(struct features *features, char **argv)
+{
+	struct buffer words = { 0 };
+	uint32_t count = 0;
+
+	for (; argv[count]; count++)
+		feature_put_string(&words, argv[count]);
+	feature_put_counted(features, FEATURE_CMDLINE, count, &words);
+}
+
+void chronicle_compression(struct features *features, int level, uint32_t ratio)
+{
+	struct buffer *payload = feature_begin(features, FEATURE_COMPRESSED);
+	const uint32_t version = 0, zstd = 1;
+
+	buffer_put(payload, (uint32_t[]){ version, zstd, (uint32_t)level, ratio, FRAME_INPUT_MAX },
+		   5 * sizeof(uint32_t));
+}
+
+int chronicle_header(struct header *header, const struct rigging *rigging, enum recording_form form,
+		     struct error *error)
+{
+	const struct record_options *options = rigging->options;
+	struct features *features = &header->features;
+
+	feature_put_string(feature_begin(features, FEATURE_VERSION), VERSION_FEATURE);
+	describe_command_line(features, options->argv);
+	describe_machine(features, &rigging->topology);
+	describe_pmus(features, &options->catalog.pmus);
+	if (options->sampling.fields & PERF_SAMPLE_PHYS_ADDR)
+		describe_memory_blocks(features, &rigging->topology);
+	if (options->level)
+		chronicle_compression(features, options->level, 1);
+	if (form == FORM_DIRECTORY)
+		buffer_put_u64(feature_begin(features, FEATURE_DIR_FORMAT), 1);
+	return describe_events(header, &rigging->channels, &options->catalog.tracefs, error);
+}
+
+static void put_cpus(struct buffer *out, hwloc_const_bitmap_t cpus)
+{
+	char *list = cpus_format_whole(cpus);
+
+	out->failed |= !list;
+	buffer_put_text(out, list ? list : "");
+	free(list);
+}
+
+void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum recording_form form)
+{
+	const struct plan *plan = &rigging->plan;
+	struct note_start start = {
+		.wall_time = clock_read(CLOCK_REALTIME),
+		.writers = (uint32_t)plan->writers.count,
+		.flags = (rigging_counts_loss_exactly(rigging) ? START_LOSS_IS_EXACT : 0) |
+			 (form == FORM_DIRECTORY ? START_HAS_OWN_FILES : 0),
+	};
+	size_t record = note_begin(out, NOTE_START, &start, sizeof(start));
+
+	buffer_put_text(out, plan->layout);
+	record_end(out, record, 0);
+	vec_for_each(writer, &plan->writers) {
+		struct note_writer note = { (uint32_t)(writer - plan->writers.items), writer->node,
+					    rigging->ring_sizes.full };
+
+		record = note_begin(out, NOTE_WRITER, &note, sizeof(note));
+		put_cpus(out, writer->tracked_cpus);
+		put_cpus(out, writer->affinity);
+		record_end(out, record, 0);
+	}
+	synthesize_event_maps(out, &rigging->channels);
+}
+
+static bool sees_kernel(const struct event_list *events)
+{
+	vec_for_each(event, events)
+		if (!event->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+static int list_existing_processes(const struct target *target, struct pids *pids)
+{
+	if (target->scope == SCOPE_CPUS)
+		return proc_list_processes(pids);
+	return target_list_processes(target, pids);
+}
+
+int chronicle_side_band(struct output *output, const struct rigging *rigging,
+			const struct header *header, const struct job *job, struct error *error)
+{
+	const struct record_options *options = rigging->options;
+	struct synthesis synthesis = {
+		.trailer_size = header->events.items[0].layout.trailer_size,
+		.data_maps = header->events.items[header->events.count - 1].attr.mmap_data,
+	};
+	struct pids pids = { 0 };
+	int err = 0;
+
+	if (sees_kernel(&options->events) && !synthesize_kernel(&synthesis))
+		log_warning("kernel addresses are hidden, so kernel samples will have no names: "
+			    "see kernel.kptr_restrict");
+	/* The event starts inside the exec, a moment before the kernel reports the new name. */
+	if (options->target.scope == SCOPE_JOB)
+		synthesize_comm(&synthesis, job->pid, job->pid, basename(job->argv[0]));
+	if (list_existing_processes(&options->target, &pids))
+		log_warning("cannot list /proc: tasks that are already running may have no names");
+	vec_for_each(pid, &pids) {
+		if (!err)
+			synthesize_process(&synthesis, *pid);
+		if (!err && synthesis.records.size >= MIB / 4) {
+			err = output_add_side_band(output, &synthesis.records, error);
+			synthesis.records.size = 0;
+		}
+	}
+	if (!err)
+		err = output_add_side_band(output, &synthesis.records, error);
+	vec_free(&pids);
+	buffer_free(&synthesis.records);
+	return err ? err : output_end_side_band(output, error);
+}
+
+void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,
+			const struct note_end *end, const char *failure)
+{
+	size_t record;
+
+	for (size_t i = 0; i < crew->member_count; i++) {
+		const struct writer *writer = &crew->members[i].writer;
+		const struct spool *spool = &writer->drain.spool;
+		struct note_writer_end note = {
+			.index = i,
+			.bytes = spool->is_funnelled ? spool->stored_bytes
+						     : output->sinks.items[i].length,
+			.cpu_time = writer->cpu_time,
+			.wakeups = writer->wakeups,
+			.frame_retries = spool->encoder.retries,
+		};
+
+		record = note_begin(out, NOTE_WRITER_END, &note, sizeof(note));
+		buffer_put_text(out, writer->priority.name);
+		record_end(out, record, 0);
+	}
+	record = note_begin(out, NOTE_END, end, sizeof(*end));
+	buffer_put_text(out, failure);
+	record_end(out, record, 0);
+}

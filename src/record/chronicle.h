@@ -1,0 +1,20 @@
+/* What the coordinator itself puts into a recording: all that goes before and after the samples. */
+#pragma once
+
+#include "record/crew.h"
+#include "record/job.h"
+#include "record/output.h"
+#include "record/rigging.h"
+
+int chronicle_header(struct header *header, const struct rigging *rigging, enum recording_form form,
+		     struct error *error);
+void chronicle_compression(struct features *features, int level, uint32_t ratio);
+void chronicle_preamble(struct buffer *out, const struct rigging *rigging,
+			enum recording_form form);
+/* The kernel and the tasks that exist already. Tracking must be on, or changes meanwhile are
+ * missed. */
+int chronicle_side_band(struct output *output, const struct rigging *rigging,
+			const struct header *header, const struct job *job, struct error *error);
+/* `failure` is empty for a run that had none. */
+void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,
+			const struct note_end *end, const char *failure);

@@ -1,0 +1,30 @@
+/*
+ * Where a recording goes, and the protection of what is there. It is made under a hidden name and
+ * takes its own only when the job has started; the recording that had the name becomes NAME.old.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "read/recording.h"
+
+struct destination {
+	enum recording_form form;
+	const char *path; /* for messages */
+	int fd; /* the directory, file or pipe. Holds the lock that keeps other recorders away. */
+	int parent;
+	bool is_in_place; /* an empty directory that was there already */
+	char name[NAME_MAX + 1];
+	char old_name[NAME_MAX + 1];
+	char staging_name[NAME_MAX + 1];
+};
+
+/* Whether writing to `path` is writing to our standard output. */
+bool destination_is_stdout(const char *path);
+/* Changes nothing that exists. destination_close() is needed whatever it returns. */
+int destination_claim(struct destination *destination, const char *path, bool as_directory,
+		      struct error *error);
+/* These two may be repeated, by any process, after one that was killed in the middle. */
+int destination_publish(const struct destination *destination, struct error *error);
+void destination_discard(const struct destination *destination);
+void destination_close(struct destination *destination);

@@ -1,0 +1,19 @@
+/* A small process of ours that watches over the recorder, and ends when the recorder has. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+struct helper {
+	pid_t pid; /* 0 if there is none */
+	int fd; /* a socket between the two; each sees the other's death as the end of it */
+};
+
+/*
+ * Forks, so there must be no threads yet. The child blocks all signals, takes `name` in place of
+ * ours, keeps only `kept_fds`, calls `run` with its end of the socket, and exits.
+ */
+int helper_start(struct helper *helper, const char *name, const int *kept_fds, size_t kept_count,
+		 void (*run)(int fd, void *context), void *context);
+/* Closes the socket and waits for the child. */
+void helper_stop(struct helper *helper);

@@ -1,0 +1,84 @@
+#include "record/job.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static _Noreturn void wait_and_exec(int socket, char **argv, bool away_from_stdout)
+{
+	char go;
+	int number;
+
+	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) != 1)
+		_exit(1); /* the recorder gave up */
+	if (away_from_stdout)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	execvp(argv[0], argv);
+	number = errno;
+	send(socket, &number, sizeof(number), MSG_NOSIGNAL);
+	_exit(1);
+}
+
+int job_prepare(struct job *job, char **argv, bool away_from_stdout, struct error *error)
+{
+	int fds[2], err = 0;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds))
+		return fail_errno(error, "cannot start %s", argv[0]);
+	*job = (struct job){ .argv = argv, .pid = fork(), .socket = fds[0] };
+	if (job->pid == 0) {
+		close(fds[0]);
+		wait_and_exec(fds[1], argv, away_from_stdout);
+	}
+	if (job->pid < 0) {
+		err = fail_errno(error, "cannot start %s", argv[0]);
+		job->pid = 0;
+		file_close(&job->socket);
+	}
+	close(fds[1]);
+	return err;
+}
+
+int job_start(struct job *job, struct error *error)
+{
+	int number = 0;
+
+	if (send(job->socket, "", 1, MSG_NOSIGNAL) != 1)
+		return fail(error, ESRCH, "%s was killed before it could start", job->argv[0]);
+	/* A successful exec closes the other end. */
+	if (TEMP_FAILURE_RETRY(read(job->socket, &number, sizeof(number))) == sizeof(number)) {
+		job->exec_failure = error_code(number);
+		if (number == ENOENT && !strchr(job->argv[0], '/'))
+			return fail(error, number, "cannot run %s: command not found",
+				    job->argv[0]);
+		return fail(error, number, "cannot run %s: %s", job->argv[0], strerror(number));
+	}
+	file_close(&job->socket);
+	job->has_started = true;
+	return 0;
+}
+
+void job_poll(struct job *job)
+{
+	if (job_is_running(job))
+		job->has_ended = waitpid(job->pid, &job->status, WNOHANG) != 0;
+}
+
+void job_signal(const struct job *job, int signal)
+{
+	if (job_is_running(job)) /* until we have reaped it, its pid cannot be another's */
+		kill(job->pid, signal);
+}
+
+void job_cancel(struct job *job)
+{
+	if (!job->pid || job->has_started)
+		return;
+	file_close(&job->socket);
+	kill(job->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(job->pid, NULL, 0));
+	job->pid = 0;
+}

@@ -1,0 +1,85 @@
+#include "record/loss.h"
+
+#define LOST_SAMPLES_SIZE_MAX (sizeof(struct perf_event_header) + 7 * sizeof(uint64_t))
+
+static enum loss_cause ring_loss_cause(const struct lane *lane)
+{
+	if (lane->channel->is_tracking)
+		return LOSS_SIDE_BAND;
+	return lane->has_overflowed ? LOSS_RING_FULL : LOSS_DROPPED;
+}
+
+void loss_notice(struct lane *lane, struct source *source, const uint8_t *record)
+{
+	struct cursor body = record_body(record);
+
+	lane->has_loss = true;
+	if (record_header(record).type == PERF_RECORD_LOST_SAMPLES) {
+		source->unreported[LOSS_DROPPED] += cursor_u64(&body);
+		return;
+	}
+	lane->has_overflowed = true;
+	cursor_u64(&body);
+	/* This count is the whole ring's, under the id of whichever event wrote next. */
+	if (!(source->layout->read_format & PERF_FORMAT_LOST))
+		source->unreported[ring_loss_cause(lane)] += cursor_u64(&body);
+}
+
+/* The only record that perf's "Total Lost Samples" counts. With time 0 it needs no place in the
+ * order. */
+static void put_lost_samples(struct spool *spool, const struct lane *lane,
+			     const struct source *source, uint64_t count)
+{
+	const struct sample_layout *layout = source->layout;
+	struct perf_event_header header = {
+		.type = PERF_RECORD_LOST_SAMPLES,
+		.size = (uint16_t)(sizeof(header) + sizeof(count) + layout->trailer_size),
+	};
+	uint8_t *end = spool->at + header.size;
+
+	memset(spool->at, 0, header.size);
+	memcpy(spool->at, &header, sizeof(header));
+	store_u64(spool->at + sizeof(header), count);
+	store_u64(end - layout->trailer.id, source->id);
+	if (layout->trailer.cpu)
+		memcpy(end - layout->trailer.cpu, &(int32_t){ MAX(lane->channel->cpu, 0) },
+		       sizeof(int32_t));
+	spool->at = end;
+}
+
+static bool report_source(struct lane *lane, struct source *source, struct spool *spool,
+			  struct tally *tally)
+{
+	for (size_t cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
+		struct note_loss loss = { source->id, lane->newest, source->unreported[cause],
+					  cause };
+
+		if (!loss.count)
+			continue;
+		if (!spool_make_room(spool, NOTE_SIZE(loss) + LOST_SAMPLES_SIZE_MAX))
+			return false;
+		spool->at += note_write(spool->at, NOTE_LOSS, &loss, sizeof(loss));
+		if (cause != LOSS_SIDE_BAND)
+			put_lost_samples(spool, lane, source, loss.count);
+		tally_loss(tally, source->counts, &loss);
+		source->unreported[cause] = 0;
+	}
+	return true;
+}
+
+bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally)
+{
+	for (struct source *source = lane->sources; source < lane->sources + lane->source_count;
+	     source++) {
+		uint64_t lost;
+
+		if (descriptor_read_lost(source->descriptor, source->layout->read_format, &lost)) {
+			source->unreported[ring_loss_cause(lane)] += lost - source->kernel_lost;
+			source->kernel_lost = lost;
+		}
+		if (!report_source(lane, source, spool, tally))
+			return false;
+	}
+	lane->has_loss = false;
+	return true;
+}

@@ -1,0 +1,37 @@
+/* What the coordinator and its threads say to each other. A message is one atomic pipe write. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum message_kind {
+	/* Down a writer's own pipe. Closing that pipe means stop. */
+	MESSAGE_FLUSH,
+	MESSAGE_REPORT,
+
+	/* Up the pipe that all share. */
+	MESSAGE_WRITER_STARTED,
+	MESSAGE_WRITER_PROGRESS,
+	MESSAGE_WRITER_STOPPED, /* also instead of STARTED; the thread touches nothing after it */
+	MESSAGE_WRITE_FAILED,
+	MESSAGE_FLUSHER_STOPPED,
+};
+
+struct progress {
+	uint64_t samples, lost;
+	uint64_t raw_bytes, stored_bytes;
+};
+
+struct message {
+	uint32_t kind;
+	uint32_t sender;
+	struct progress progress;
+};
+
+void message_send(int fd, struct message message);
+/* False once the pipe is closed. */
+bool message_receive(int fd, struct message *message);
+
+/* Starts a thread that takes no signals. Returns 0 or -errno. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -1,0 +1,40 @@
+/* What a recording is asked to be. */
+#pragma once
+
+#include "event/catalog.h"
+#include "event/sampling.h"
+#include "event/target.h"
+
+/* -D: times from the start at which sampling turns on, off, on, and so on. */
+struct schedule {
+	bool starts_disabled;
+	VEC(uint64_t) switches;
+};
+
+struct build_id_options {
+	bool skip;
+	bool skip_cache;
+	bool all; /* also of processes that had no sample */
+	char *cache; /* NULL for ~/.debug */
+};
+
+struct record_options {
+	char **command; /* NULL for none */
+	char **argv; /* our own, for the header */
+	struct catalog catalog;
+	struct event_list events;
+	struct sampling sampling;
+	struct target target;
+	struct schedule schedule;
+	struct build_id_options build_ids;
+	uint64_t duration; /* 0 for no limit */
+
+	const char *output;
+	bool as_directory;
+	const char *layout; /* of the writers; NULL for one */
+	int level; /* of compression; 0 for none */
+	size_t ring_size; /* 0 for automatic */
+	size_t least_wakeup_bytes;
+	bool is_unbuffered; /* every record wakes its writer, and is written at once */
+	int priority;
+};

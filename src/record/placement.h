@@ -1,0 +1,25 @@
+/* Where and how urgently the calling thread runs. */
+#pragma once
+
+#include "base/cpus.h"
+
+#define PRIORITY_AUTOMATIC (-1)
+
+struct priority {
+	int realtime; /* the SCHED_FIFO priority obtained, or 0 */
+	int inherited_nice;
+	bool has_stepped_down;
+	uint64_t window_start, window_idle;
+	char name[24]; /* such as "fifo 1", "nice -20", "short slice" or "normal" */
+};
+
+int placement_bind(hwloc_const_bitmap_t cpus);
+
+/* `wish` is -r: a SCHED_FIFO priority, 0 to stay as we are, or PRIORITY_AUTOMATIC for the best
+ * allowed. */
+int priority_take(struct priority *priority, int wish);
+/* The best that is not real-time. */
+void priority_take_fair(struct priority *priority);
+/* Call after each sleep. Leaves real time while the thread is never idle, and returns to it after.
+ */
+void priority_account(struct priority *priority, uint64_t slept_at, uint64_t woke_at);

@@ -1,0 +1,172 @@
+#include "record/signals.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* A scheduler signals the processes of a job one by one, so the witness may hear later than we do.
+ */
+#define WITNESS_WINDOW (100 * MILLISECOND)
+
+static const int forwarded[] = { SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
+
+struct testimony {
+	uint64_t time;
+	uint32_t signal;
+};
+
+static void add_forwarded(sigset_t *set)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++)
+		sigaddset(set, forwarded[i]);
+}
+
+static void bear_witness(int socket, void *unused)
+{
+	struct pollfd fds[] = { { .fd = socket, .events = POLLIN }, { .events = POLLIN } };
+	struct signalfd_siginfo info;
+	sigset_t set;
+
+	sigemptyset(&set);
+	add_forwarded(&set);
+	fds[1].fd = signalfd(-1, &set, 0);
+	while (poll(fds, ARRAY_SIZE(fds), -1) < 0 || !fds[0].revents) {
+		if (fds[1].revents && read(fds[1].fd, &info, sizeof(info)) == sizeof(info)) {
+			struct testimony testimony = { clock_now(), info.ssi_signo };
+
+			send(socket, &testimony, sizeof(testimony), MSG_NOSIGNAL | MSG_DONTWAIT);
+		}
+	}
+}
+
+int signals_prepare(struct signals *signals, bool has_job, struct error *error)
+{
+	int err = 0;
+
+	*signals = (struct signals){ .fd = -1 };
+	/* These two come with an error from write(), which is all that we need. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* if it were ignored, the job's status would be thrown away */
+	/* A script's background commands start with INT ignored, and scripts stop perf with it. */
+	signal(SIGINT, SIG_DFL);
+	if (has_job)
+		err = helper_start(&signals->witness, "signal-witness", NULL, 0, bear_witness,
+				   NULL);
+	return err ? fail(error, -err, "cannot start the witness process: %s", strerror(-err)) : 0;
+}
+
+int signals_take_over(struct signals *signals, struct error *error)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	add_forwarded(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGCHLD);
+	sigaddset(&set, SIGXCPU);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+		sigdelset(&set, SIGHUP); /* nohup */
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+	signals->fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	return signals->fd < 0 ? fail_errno(error, "cannot receive signals") : 0;
+}
+
+/* The terminal signals its whole foreground group, but a hang-up goes to the session's leader
+ * alone. */
+static bool is_from_terminal(const struct signalfd_siginfo *info)
+{
+	return info->ssi_code == SI_KERNEL && !(info->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
+static unsigned take_signal(struct signals *signals, const struct signalfd_siginfo *info,
+			    struct job *job)
+{
+	struct pending_signal *pending = &signals->pending[info->ssi_signo];
+
+	switch (info->ssi_signo) {
+	case SIGCHLD:
+		job_poll(job);
+		return 0;
+	case SIGINT:
+		return REQUEST_STOP | REQUEST_INTERRUPT;
+	case SIGXCPU:
+		return REQUEST_STOP | REQUEST_CPU_LIMIT;
+	default:
+		if (!job->pid)
+			return info->ssi_signo == SIGUSR2 ? REQUEST_FLUSH : REQUEST_STOP;
+		if (!is_from_terminal(info) && !pending->received_at)
+			pending->received_at = clock_now();
+		return REQUEST_FLUSH;
+	}
+}
+
+static void hear_witness(struct signals *signals)
+{
+	struct testimony testimony;
+
+	while (signals->witness.pid && recv(signals->witness.fd, &testimony, sizeof(testimony),
+					    MSG_DONTWAIT) == sizeof(testimony))
+		signals->pending[testimony.signal].witnessed_at = testimony.time;
+}
+
+static void forward_if_due(struct pending_signal *pending, int signal, const struct job *job)
+{
+	bool went_to_group = pending->witnessed_at &&
+			     pending->witnessed_at + WITNESS_WINDOW >= pending->received_at;
+
+	if (!pending->received_at || clock_now() < pending->received_at + WITNESS_WINDOW)
+		return;
+	if (!went_to_group || getpgid(job->pid) != getpgrp())
+		job_signal(job, signal);
+	*pending = (struct pending_signal){ 0 };
+}
+
+unsigned signals_handle(struct signals *signals, struct job *job)
+{
+	struct signalfd_siginfo info;
+	unsigned requests = 0;
+
+	while (read(signals->fd, &info, sizeof(info)) == sizeof(info))
+		requests |= take_signal(signals, &info, job);
+	if (signals_deadline(signals) == NEVER)
+		return requests;
+	hear_witness(signals);
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++)
+		forward_if_due(&signals->pending[forwarded[i]], forwarded[i], job);
+	return requests;
+}
+
+uint64_t signals_deadline(const struct signals *signals)
+{
+	uint64_t deadline = NEVER;
+
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++)
+		if (signals->pending[forwarded[i]].received_at)
+			deadline = MIN(deadline,
+				       signals->pending[forwarded[i]].received_at + WITNESS_WINDOW);
+	return deadline;
+}
+
+void signals_close(struct signals *signals)
+{
+	helper_stop(&signals->witness);
+	file_close(&signals->fd);
+}
+
+void signals_die_by(int number)
+{
+	sigset_t set;
+
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(number, SIG_DFL);
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	raise(number);
+}

@@ -1,0 +1,185 @@
+/* The coordinator's loop while samples are taken, and after. It drains no ring itself. */
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "record/session.h"
+
+#define STATUS_INTERVAL SECOND
+#define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
+#define PATIENCE_WITH_DISK (2 * SECOND)
+
+struct watch {
+	struct session *session;
+	size_t next_switch; /* in the schedule */
+	uint64_t end_at, check_targets_at, ask_status_at;
+	bool awaits_status;
+	uint64_t shown_at;
+	struct progress shown;
+};
+
+/* Returns what signals have asked for this time. */
+static unsigned wait_until(struct session *session, uint64_t deadline)
+{
+	struct pollfd fds[] = {
+		{ .fd = session->signals.fd, .events = POLLIN },
+		{ .fd = crew_has_stopped(&session->crew) ? -1 : crew_fd(&session->crew),
+		  .events = POLLIN },
+	};
+	unsigned requests;
+
+	poll(fds, ARRAY_SIZE(fds),
+	     clock_timeout(MIN(deadline, signals_deadline(&session->signals)), clock_now()));
+	if (fds[1].revents)
+		crew_listen(&session->crew);
+	requests = signals_handle(&session->signals, &session->job);
+	session->requests |= requests;
+	return requests;
+}
+
+static void show_status(struct watch *watch, uint64_t now)
+{
+	struct progress progress = crew_progress(&watch->session->crew);
+	double seconds = to_seconds(now - watch->shown_at);
+
+	if (log_has_status_line())
+		log_status_line(
+			"perfstream: %.0f s, %s samples/s, %.1f MB/s, ratio %.1f, %s lost",
+			to_seconds(now - watch->session->started_at),
+			format_count((uint64_t)((double)(progress.samples - watch->shown.samples) /
+						seconds))
+				.text,
+			(double)(progress.stored_bytes - watch->shown.stored_bytes) / seconds / 1e6,
+			progress.stored_bytes
+				? (double)progress.raw_bytes / (double)progress.stored_bytes
+				: 1,
+			format_count(progress.lost).text);
+	watch->shown = progress;
+	watch->shown_at = now;
+}
+
+static void tend_status(struct watch *watch, uint64_t now)
+{
+	struct crew *crew = &watch->session->crew;
+
+	if (watch->awaits_status && !crew->reports_owed) {
+		show_status(watch, now);
+		watch->awaits_status = false;
+	}
+	if (now >= watch->ask_status_at) {
+		crew_ask_for_progress(crew);
+		watch->awaits_status = true;
+		watch->ask_status_at = now + STATUS_INTERVAL;
+	}
+}
+
+static uint64_t next_switch_at(const struct watch *watch)
+{
+	const struct schedule *schedule = &watch->session->options->schedule;
+
+	if (watch->next_switch == schedule->switches.count)
+		return NEVER;
+	return watch->session->started_at + schedule->switches.items[watch->next_switch];
+}
+
+static void notice_write_failure(struct session *session)
+{
+	const struct sink *sink = session->crew.failed_sink;
+	struct error error;
+
+	if (sink && output_describe_failure(&session->output, sink, &error) == -EPIPE)
+		session->reader_has_left = true;
+	else if (sink)
+		session_fail(session, &error);
+}
+
+static bool is_over(struct watch *watch, uint64_t now)
+{
+	struct session *session = watch->session;
+
+	if (now >= watch->check_targets_at) {
+		if (target_has_ended(&session->options->target))
+			return true;
+		watch->check_targets_at = now + TARGET_CHECK_INTERVAL;
+	}
+	if (session->requests & REQUEST_CPU_LIMIT)
+		session_fail(
+			session,
+			&(struct error){
+				.text = "the recorder reached its limit of CPU time (SIGXCPU)" });
+	return session->job.has_ended || session->requests & REQUEST_STOP ||
+	       session->crew.failed_sink || session->has_failed || now >= watch->end_at;
+}
+
+static void watch_recording(struct session *session)
+{
+	const struct record_options *options = session->options;
+	uint64_t now = session->started_at;
+	struct watch watch = {
+		.session = session,
+		.end_at = options->duration ? now + options->duration : NEVER,
+		.check_targets_at = options->target.scope == SCOPE_TASKS ? now : NEVER,
+		.ask_status_at = isatty(STDERR_FILENO) ? now + STATUS_INTERVAL : NEVER,
+		.shown_at = now,
+	};
+
+	while (!is_over(&watch, now)) {
+		uint64_t deadline = MIN(MIN(watch.end_at, watch.check_targets_at),
+					MIN(watch.ask_status_at, next_switch_at(&watch)));
+
+		if (wait_until(session, deadline) & REQUEST_FLUSH)
+			crew_flush(&session->crew);
+		now = clock_now();
+		while (now >= next_switch_at(&watch))
+			session_enable_samples(session, watch.next_switch++ % 2 == 0);
+		tend_status(&watch, now);
+	}
+	log_erase_status_line();
+}
+
+/* A disk or a pipe's reader may never answer. The guardian looks after what has been written. */
+static void wait_for_crew(struct session *session)
+{
+	uint64_t impatient_at = clock_now() + PATIENCE_WITH_DISK;
+	bool has_said_so = false;
+
+	while (!crew_has_stopped(&session->crew)) {
+		if (wait_until(session, has_said_so ? NEVER : impatient_at) & REQUEST_INTERRUPT &&
+		    has_said_so) {
+			job_signal(&session->job, SIGTERM);
+			signals_die_by(SIGINT);
+		}
+		if (!has_said_so && clock_now() >= impatient_at) {
+			log_note("still writing; an interrupt now gives up the rest");
+			has_said_so = true;
+		}
+	}
+}
+
+void session_watch(struct session *session)
+{
+	const struct channel_set *channels = &session->rigging.channels;
+
+	watch_recording(session);
+	session->has_orphans = session->options->target.scope == SCOPE_JOB &&
+			       session->job.has_ended && !(session->requests & REQUEST_INTERRUPT) &&
+			       channels_have_live_tasks(channels);
+	session_enable_samples(session, false);
+	channels_enable(channels, true, false);
+	session->stopped_at = clock_now();
+	notice_write_failure(session);
+	crew_stop(&session->crew);
+	wait_for_crew(session);
+	notice_write_failure(session);
+}
+
+void session_wait_for_job(struct session *session)
+{
+	unsigned requests = session->requests;
+
+	for (job_poll(&session->job); job_is_running(&session->job);
+	     requests = wait_until(session, NEVER))
+		if (requests & REQUEST_INTERRUPT)
+			job_signal(&session->job, SIGTERM);
+}
