@@ -6,6 +6,8 @@
 
 #include "base/vec.h"
 
+#define PID_LIMIT ((size_t)1 << 22) /* the kernel's */
+
 struct pids {
 	pid_t *items;
 	size_t count;

@@ -1,6 +1,7 @@
 /* Reconciles the options with each other, in one place and before anything is opened. */
 #include "cli/record_settings.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "cli/options.h"
 #include "event/parse.h"
 #include "record/placement.h"
+#include "symbol/build_id.h"
 
 /* The narrower target wins, as in perf. */
 static void choose_scope(struct record_settings *settings)
@@ -62,6 +64,23 @@ static void choose_call_graph(struct record_settings *settings)
 		call_graph->max_depth = configured->max_depth;
 }
 
+static int choose_build_ids(struct record_options *options, struct error *error)
+{
+	struct build_id_options *ids = &options->build_ids;
+	const char *home = getenv("HOME");
+
+	if (ids->all && !build_ids_are_supported())
+		return fail(error, EOPNOTSUPP,
+			    "--buildid-all needs libelf, and this build is without it");
+	ids->skip |= !build_ids_are_supported() || options->sampling.build_ids_in_maps;
+	if (!ids->cache && home && home[0] && asprintf(&ids->cache, "%s/.debug", home) < 0) {
+		ids->cache = NULL;
+		return fail_memory(error);
+	}
+	ids->skip_cache |= !ids->cache || !ids->cache[0] || strcmp(ids->cache, "/dev/null") == 0;
+	return 0;
+}
+
 static int complete_events(struct record_settings *settings, struct error *error)
 {
 	struct record_options *options = &settings->record;
@@ -109,6 +128,8 @@ static int check_pairs(const struct record_settings *settings, struct error *err
 		{ options->is_unbuffered && options->least_wakeup_bytes > 1,
 		  "--no-buffering and --mmap-flush" },
 		{ options->build_ids.skip && options->build_ids.all, "-B and --buildid-all" },
+		{ sampling->build_ids_in_maps && options->build_ids.all,
+		  "--buildid-mmap and --buildid-all" },
 		{ settings->quiet && settings->verbose, "-q and -v" },
 	};
 
@@ -129,6 +150,8 @@ static int reconcile(struct record_settings *settings, struct error *error)
 	if (settings->affinity && !settings->record.as_directory)
 		settings->record.layout = settings->affinity;
 	err = check_pairs(settings, error);
+	if (!err)
+		err = choose_build_ids(&settings->record, error);
 	return err ? err : complete_events(settings, error);
 }
 

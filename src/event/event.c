@@ -43,6 +43,14 @@ void event_list_free(struct event_list *events)
 	vec_free(events);
 }
 
+bool events_see_kernel(const struct event_list *events)
+{
+	vec_for_each(event, events)
+		if (!event->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
 size_t event_group_size(const struct event_list *events, size_t leader)
 {
 	size_t end = leader;

@@ -69,6 +69,7 @@ int event_list_add(struct event_list *events, const char *name, struct event **a
 		   struct error *error);
 void event_list_truncate(struct event_list *events, size_t count);
 void event_list_free(struct event_list *events);
+bool events_see_kernel(const struct event_list *events);
 size_t event_group_size(const struct event_list *events, size_t leader);
 
 int event_rename(struct event *event, const char *format, ...) PRINTF_LIKE(2, 3);

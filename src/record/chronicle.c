@@ -82,12 +82,19 @@ void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum 
 	synthesize_event_maps(out, &rigging->channels);
 }
 
-static bool sees_kernel(const struct event_list *events)
+static int send_synthesized(struct output *output, struct buffer *records,
+			    struct binaries *binaries, struct error *error)
 {
-	vec_for_each(event, events)
-		if (!event->attr.exclude_kernel)
-			return true;
-	return false;
+	int err = output_add_side_band(output, records, error);
+
+	/* Where only sampled processes count, the collector visits them when they have a sample. */
+	if (!err && binaries && !binaries->sampled_pids) {
+		rcu_register_thread();
+		binaries_note_records(binaries, records->bytes, records->size);
+		rcu_unregister_thread();
+	}
+	records->size = 0;
+	return err;
 }
 
 static int list_existing_processes(const struct target *target, struct pids *pids)
@@ -98,7 +105,8 @@ static int list_existing_processes(const struct target *target, struct pids *pid
 }
 
 int chronicle_side_band(struct output *output, const struct rigging *rigging,
-			const struct header *header, const struct job *job, struct error *error)
+			const struct header *header, const struct job *job,
+			struct binaries *binaries, struct error *error)
 {
 	const struct record_options *options = rigging->options;
 	struct synthesis synthesis = {
@@ -108,7 +116,7 @@ int chronicle_side_band(struct output *output, const struct rigging *rigging,
 	struct pids pids = { 0 };
 	int err = 0;
 
-	if (sees_kernel(&options->events) && !synthesize_kernel(&synthesis))
+	if (events_see_kernel(&options->events) && !synthesize_kernel(&synthesis))
 		log_warning("kernel addresses are hidden, so kernel samples will have no names: "
 			    "see kernel.kptr_restrict");
 	/* The event starts inside the exec, a moment before the kernel reports the new name. */
@@ -119,13 +127,11 @@ int chronicle_side_band(struct output *output, const struct rigging *rigging,
 	vec_for_each(pid, &pids) {
 		if (!err)
 			synthesize_process(&synthesis, *pid);
-		if (!err && synthesis.records.size >= MIB / 4) {
-			err = output_add_side_band(output, &synthesis.records, error);
-			synthesis.records.size = 0;
-		}
+		if (!err && synthesis.records.size >= MIB / 4)
+			err = send_synthesized(output, &synthesis.records, binaries, error);
 	}
 	if (!err)
-		err = output_add_side_band(output, &synthesis.records, error);
+		err = send_synthesized(output, &synthesis.records, binaries, error);
 	vec_free(&pids);
 	buffer_free(&synthesis.records);
 	return err ? err : output_end_side_band(output, error);

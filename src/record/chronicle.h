@@ -14,7 +14,8 @@ void chronicle_preamble(struct buffer *out, const struct rigging *rigging,
 /* The kernel and the tasks that exist already. Tracking must be on, or changes meanwhile are
  * missed. */
 int chronicle_side_band(struct output *output, const struct rigging *rigging,
-			const struct header *header, const struct job *job, struct error *error);
+			const struct header *header, const struct job *job,
+			struct binaries *binaries, struct error *error);
 /* `failure` is empty for a run that had none. */
 void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,
 			const struct note_end *end, const char *failure);

@@ -48,6 +48,7 @@ static int start_writer(struct crew *crew, const struct crew_setup *setup, size_
 	struct writer_setup writer = {
 		.drain = { .channels = setup->channels,
 			   .header = setup->header,
+			   .binaries = setup->binaries,
 			   .sieve = setup->sieve },
 		.affinity = plan->affinity,
 		.priority = setup->priority,

@@ -8,6 +8,7 @@ struct crew_setup {
 	const struct plan *plan;
 	const struct channel_set *channels;
 	const struct header *header;
+	struct binaries *binaries;
 	struct sieve_setup sieve;
 	struct sink *sinks; /* one for each writer, or one for all */
 	bool is_funnelled;

@@ -42,7 +42,7 @@ int drain_init(struct drain *drain, const struct drain_setup *setup)
 {
 	int err;
 
-	*drain = (struct drain){ .scratch = malloc(RECORD_SIZE_MAX) };
+	*drain = (struct drain){ .scratch = malloc(RECORD_SIZE_MAX), .binaries = setup->binaries };
 	err = drain->scratch ? spool_init(&drain->spool, &setup->spool) : -ENOMEM;
 	if (!err)
 		err = add_lanes(drain, setup);
@@ -75,6 +75,8 @@ static bool notice_record(struct drain *drain, struct lane *lane, const uint8_t 
 		loss_notice(lane, source, record);
 	else if (header.type == PERF_RECORD_THROTTLE && can_keep)
 		tally_throttle(&drain->tally, source->counts, time);
+	else if (drain->binaries)
+		binaries_note_record(drain->binaries, record);
 	return header.type != PERF_RECORD_LOST_SAMPLES; /* the next report of loss includes it */
 }
 
@@ -120,6 +122,7 @@ static size_t copy_records(struct drain *drain, struct lane *lane, const uint8_t
 	struct copier copier = { start, drain->spool.at };
 	const uint8_t *room_end = drain->spool.end, *at = start;
 	const bool has_sieve = sieve_is_needed(&drain->sieve);
+	const bool notes_pids = drain->binaries && drain->binaries->sampled_pids;
 	uint64_t first = UINT64_MAX, last = 0;
 
 	for (size_t size; at < stop; at += size) {
@@ -138,6 +141,9 @@ static size_t copy_records(struct drain *drain, struct lane *lane, const uint8_t
 
 			first = MIN(first, time);
 			last = MAX(last, time);
+			if (notes_pids)
+				binaries_note_sample(drain->binaries,
+						     load_u32(at + SAMPLE_PID_OFFSET));
 			source->counts->samples++;
 			source->counts->sample_bytes +=
 				source->layout->has_stack_dump
@@ -191,7 +197,7 @@ static void shed_if_filling(struct drain *drain, struct lane *lane)
 			lane_source(lane, load_u64(record + SAMPLE_ID_OFFSET))
 				->unreported[LOSS_SHED]++;
 			lane->newest = MAX(lane->newest, load_u64(record + SAMPLE_TIME_OFFSET));
-			lane->has_loss = true;
+			lane->may_have_loss = true;
 		}
 		ring_consume(ring, record_header(record).size);
 	}
@@ -201,13 +207,10 @@ static void look_at_rings(struct drain *drain)
 {
 	drain->waiting.count = 0;
 	vec_for_each(lane, &drain->lanes) {
-		struct ring *ring = &lane->ring;
-
-		ring_look(ring);
-		if (!ring_backlog(ring))
-			continue;
-		lane->has_overflowed |= ring_backlog(ring) + RECORD_SIZE_MAX > ring->size;
-		heap_push(&drain->waiting, (struct heap_entry){ lane_first_time(lane), 0, lane });
+		lane_look(lane);
+		if (ring_backlog(&lane->ring))
+			heap_push(&drain->waiting,
+				  (struct heap_entry){ lane_first_time(lane), 0, lane });
 	}
 	if (drain->sieve.setup.family)
 		family_catch_up(drain->sieve.setup.family);
@@ -262,7 +265,7 @@ static void report_losses_if_due(struct drain *drain, uint64_t now)
 	if (now < drain->next_loss_report)
 		return;
 	vec_for_each(lane, &drain->lanes) {
-		if (lane->has_loss) {
+		if (lane->may_have_loss) {
 			calls += lane->source_count;
 			loss_report(lane, &drain->spool, &drain->tally);
 		}
@@ -279,8 +282,16 @@ enum drain_state drain_pass(struct drain *drain, uint64_t now)
 	return state;
 }
 
-void drain_flush(struct drain *drain)
+void drain_flush(struct drain *drain, uint64_t now)
 {
+	/* Some kernels drop timer samples without a record of it, so a busy ring is asked anyway.
+	 */
+	vec_for_each(lane, &drain->lanes) {
+		lane->may_have_loss |=
+			!lane->channel->is_tracking && lane->ring.head != lane->head_at_flush;
+		lane->head_at_flush = lane->ring.head;
+	}
+	report_losses_if_due(drain, now);
 	spool_flush(&drain->spool);
 	drain->known_time = flusher_newest(drain->spool.setup.flusher);
 }

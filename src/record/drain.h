@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/heap.h"
+#include "record/binaries.h"
 #include "record/lane.h"
 #include "record/sieve.h"
 #include "record/spool.h"
@@ -9,6 +10,7 @@
 struct drain_setup {
 	const struct channel_set *channels; /* it serves those that name its writer */
 	const struct header *header;
+	struct binaries *binaries; /* NULL if no build ids are gathered */
 	struct sieve_setup sieve;
 	struct spool_setup spool;
 };
@@ -19,6 +21,7 @@ struct drain {
 	uint64_t known_time; /* has passed on the events' clock */
 	uint64_t next_loss_report;
 	uint8_t *scratch;
+	struct binaries *binaries;
 	struct tally tally;
 	struct sieve sieve;
 	struct spool spool;
@@ -37,6 +40,6 @@ enum drain_state {
 /* Takes a bounded amount from the rings, oldest first. */
 enum drain_state drain_pass(struct drain *drain, uint64_t now);
 /* Sends on what has been taken. */
-void drain_flush(struct drain *drain);
+void drain_flush(struct drain *drain, uint64_t now);
 /* Takes all that is left and counts the last losses, waiting for the disk if it must. */
 void drain_finish(struct drain *drain);

@@ -3,7 +3,6 @@
 #include "event/syscall.h"
 #include "record/pool.h"
 
-#define PID_LIMIT (4 * MIB) /* the kernel's */
 #define RING_SIZE \
 	(256 * KIB) /* a tracking ring is no larger, gets the same records, and wakes writers */
 #define SWEEPS_MAX 16

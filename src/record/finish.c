@@ -42,6 +42,8 @@ static void describe_outcome(struct session *session, struct features *late)
 	const struct tally *tally = &session->summary.tally;
 	struct progress progress = crew_progress(&session->crew);
 
+	collector_finish(session->collector, late);
+	session->collector = NULL;
 	if (tally->last_sample_time) {
 		struct buffer *times = feature_begin(late, FEATURE_SAMPLE_TIME);
 

@@ -44,6 +44,15 @@ struct source *lane_search_source(struct lane *lane, uint64_t id)
 	return lane->last_source = source;
 }
 
+void lane_look(struct lane *lane)
+{
+	struct ring *ring = &lane->ring;
+
+	ring_look(ring);
+	lane->has_overflowed |= ring->head - lane->tail_at_look + RECORD_SIZE_MAX > ring->size;
+	lane->tail_at_look = ring->tail;
+}
+
 uint64_t lane_first_time(struct lane *lane)
 {
 	const struct ring *ring = &lane->ring;

@@ -28,7 +28,9 @@ struct lane {
 	size_t source_count;
 	struct source *last_source;
 	uint64_t newest; /* of its records */
-	bool has_loss; /* since the last report */
+	uint64_t head_at_flush;
+	bool may_have_loss; /* since the last report */
+	uint64_t tail_at_look;
 	bool has_overflowed; /* or come close enough to */
 };
 
@@ -43,5 +45,7 @@ static inline struct source *lane_source(struct lane *lane, uint64_t id)
 int lane_init(struct lane *lane, const struct channel *channel, const struct header *header,
 	      struct tally *tally);
 void lane_free(struct lane *lane);
+/* Reads the head of the ring, and notes whether the ring may have filled since the last look. */
+void lane_look(struct lane *lane);
 /* The time of the first unread record. There must be one. */
 uint64_t lane_first_time(struct lane *lane);

@@ -13,7 +13,7 @@ void loss_notice(struct lane *lane, struct source *source, const uint8_t *record
 {
 	struct cursor body = record_body(record);
 
-	lane->has_loss = true;
+	lane->may_have_loss = true;
 	if (record_header(record).type == PERF_RECORD_LOST_SAMPLES) {
 		source->unreported[LOSS_DROPPED] += cursor_u64(&body);
 		return;
@@ -74,12 +74,14 @@ bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally)
 		uint64_t lost;
 
 		if (descriptor_read_lost(source->descriptor, source->layout->read_format, &lost)) {
+			if (lost != source->kernel_lost)
+				lane_look(lane);
 			source->unreported[ring_loss_cause(lane)] += lost - source->kernel_lost;
 			source->kernel_lost = lost;
 		}
 		if (!report_source(lane, source, spool, tally))
 			return false;
 	}
-	lane->has_loss = false;
+	lane->may_have_loss = false;
 	return true;
 }

@@ -110,10 +110,14 @@ static int add_channel(struct rigging *rigging, struct channel channel)
 {
 	const struct record_options *options = rigging->options;
 
+	/* A short job's binary has to be opened while it exists. */
+	bool is_urgent =
+		options->is_unbuffered || (channel.is_tracking && !options->build_ids.skip &&
+					   !options->sampling.switch_events);
+
 	channel.wakeup_bytes =
-		options->is_unbuffered
-			? 1
-			: MIN(channel.size / 4, MAX(options->least_wakeup_bytes, WAKEUP_BYTES));
+		is_urgent ? 1
+			  : MIN(channel.size / 4, MAX(options->least_wakeup_bytes, WAKEUP_BYTES));
 	return vec_add(&rigging->channels, channel);
 }
 
@@ -302,15 +306,27 @@ void rigging_free(struct rigging *rigging)
 	topology_free(&rigging->topology);
 }
 
-struct sieve_setup rigging_sieve(struct rigging *rigging)
+static bool excludes_recorder(const struct record_options *options)
 {
-	return (struct sieve_setup){ rigging->has_family ? &rigging->family : NULL,
-				     rigging->attachment.may_sample_twice };
+	vec_for_each(event, &options->events)
+		if (event->excludes_recorder)
+			return options->target.scope == SCOPE_CPUS;
+	return false;
 }
 
+struct sieve_setup rigging_sieve(struct rigging *rigging)
+{
+	return (struct sieve_setup){
+		.family = rigging->has_family ? &rigging->family : NULL,
+		.events = excludes_recorder(rigging->options) ? &rigging->options->events : NULL,
+		.drops_doubles = rigging->attachment.may_sample_twice,
+	};
+}
+
+/* A full ring also drops records that the sieve would not have kept. */
 bool rigging_counts_loss_exactly(const struct rigging *rigging)
 {
 	return rigging->options->events.items[0].attr.read_format & PERF_FORMAT_LOST &&
-	       !rigging->has_family && rigging->attachment.is_settled &&
-	       !rigging->attachment.may_sample_twice;
+	       rigging->attachment.is_settled && !rigging->has_family &&
+	       !rigging->attachment.may_sample_twice && !excludes_recorder(rigging->options);
 }

@@ -62,12 +62,26 @@ static int begin_recording(struct session *session, struct error *error)
 	return err;
 }
 
+static int start_collector(struct session *session, struct error *error)
+{
+	const struct record_options *options = session->options;
+	struct collector_setup setup = {
+		.cache = options->build_ids.skip_cache ? NULL : options->build_ids.cache,
+		.only_sampled = options->target.scope == SCOPE_CPUS && !options->build_ids.all,
+		.wants_kernel = events_see_kernel(&options->events),
+	};
+	int err = options->build_ids.skip ? 0 : collector_start(&session->collector, &setup);
+
+	return err ? fail(error, -err, "cannot start gathering build ids: %s", strerror(-err)) : 0;
+}
+
 static int start_threads(struct session *session, struct error *error)
 {
 	struct crew_setup setup = {
 		.plan = &session->rigging.plan,
 		.channels = &session->rigging.channels,
 		.header = &session->header,
+		.binaries = collector_binaries(session->collector),
 		.sieve = rigging_sieve(&session->rigging),
 		.sinks = session->output.sinks.items,
 		.is_funnelled = session->output.destination.form != FORM_DIRECTORY,
@@ -84,7 +98,7 @@ static int start_threads(struct session *session, struct error *error)
 		enable_events(session, true, true);
 	/* In a single file these records must come first, so the flushers start after them. */
 	err = chronicle_side_band(&session->output, &session->rigging, &session->header,
-				  &session->job, error);
+				  &session->job, setup.binaries, error);
 	return err ? err : crew_start_flushers(&session->crew, error);
 }
 
@@ -111,10 +125,14 @@ int session_start(struct session *session, struct record_options *options, struc
 
 	*session = (struct session){ .options = options, .signals.fd = -1 };
 	err = start_processes(session, error);
+	/* A pipe's header has gone out before any build id is known. */
+	options->build_ids.skip |= session->output.destination.form == FORM_PIPE;
 	if (!err)
 		err = rigging_open(&session->rigging, session->job.pid, error);
 	if (!err)
 		err = begin_recording(session, error);
+	if (!err)
+		err = start_collector(session, error);
 	if (!err)
 		err = start_threads(session, error);
 	if (err)
@@ -134,6 +152,7 @@ void session_close(struct session *session)
 	job_cancel(&session->job);
 	channels_enable(&session->rigging.channels, false, false);
 	crew_free(&session->crew);
+	collector_finish(session->collector, NULL);
 	output_close(&session->output);
 	rigging_free(&session->rigging);
 	signals_close(&session->signals);

@@ -3,6 +3,7 @@
 
 #include "read/summary.h"
 #include "record/chronicle.h"
+#include "record/collector.h"
 #include "record/signals.h"
 
 struct session {
@@ -13,6 +14,7 @@ struct session {
 	struct output output;
 	struct header header;
 	struct story story;
+	struct collector *collector;
 	struct crew crew;
 
 	uint64_t started_at, stopped_at;

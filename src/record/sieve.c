@@ -1,5 +1,7 @@
 #include "record/sieve.h"
 
+#include <unistd.h>
+
 #define SLOTS_PER_ROW 8192
 #define SLOTS_MAX (256 * KIB)
 
@@ -16,7 +18,7 @@ struct sieve_slot {
 
 int sieve_init(struct sieve *sieve, const struct sieve_setup *setup, size_t rows)
 {
-	*sieve = (struct sieve){ .setup = *setup };
+	*sieve = (struct sieve){ .setup = *setup, .own_pid = (uint32_t)getpid() };
 	if (!setup->drops_doubles)
 		return 0;
 	sieve->slot_count = MIN(round_up_to_power_of_two(rows) * SLOTS_PER_ROW, SLOTS_MAX);
@@ -53,22 +55,32 @@ static bool is_about_a_task(uint32_t type)
 	       type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_NAMESPACES;
 }
 
+static bool keeps_sample(struct sieve *sieve, struct lane *lane, const uint8_t *sample)
+{
+	const struct source *source = lane_source(lane, load_u64(sample + SAMPLE_ID_OFFSET));
+	const struct sieve_setup *setup = &sieve->setup;
+	uint32_t pid = load_u32(sample + SAMPLE_PID_OFFSET);
+
+	/* The kernel's filters know thread ids only, and not those of a pid namespace. */
+	if (setup->events && pid == sieve->own_pid &&
+	    setup->events->items[source->descriptor->event].excludes_recorder)
+		return false;
+	if (setup->family)
+		return family_has(setup->family, pid, load_u64(sample + SAMPLE_TIME_OFFSET));
+	return !setup->drops_doubles ||
+	       is_first_of_its_kind(sieve, source, load_u32(sample + SAMPLE_TID_OFFSET));
+}
+
 bool sieve_keeps(struct sieve *sieve, struct lane *lane, const uint8_t *record)
 {
-	struct perf_event_header header = record_header(record);
-	const struct family *family = sieve->setup.family;
+	uint32_t type = record_header(record).type;
 	struct record_fields fields;
 
-	if (header.type != PERF_RECORD_SAMPLE) {
-		if (!family || !is_about_a_task(header.type))
-			return true;
-		record_fields_read(lane->last_source->layout, record,
-				   &fields); /* a tracking ring has one event */
-		return family_has(family, (uint32_t)fields.pid, fields.time);
-	}
-	if (family)
-		return family_has(family, load_u32(record + SAMPLE_PID_OFFSET),
-				  load_u64(record + SAMPLE_TIME_OFFSET));
-	return is_first_of_its_kind(sieve, lane_source(lane, load_u64(record + SAMPLE_ID_OFFSET)),
-				    load_u32(record + SAMPLE_TID_OFFSET));
+	if (type == PERF_RECORD_SAMPLE)
+		return keeps_sample(sieve, lane, record);
+	if (!sieve->setup.family || !is_about_a_task(type))
+		return true;
+	record_fields_read(lane->sources->layout, record,
+			   &fields); /* a tracking ring has one event */
+	return family_has(sieve->setup.family, (uint32_t)fields.pid, fields.time);
 }

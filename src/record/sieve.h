@@ -1,5 +1,5 @@
-/* After attaching, the rings may hold records that are not to be kept. Most recordings need no
- * sieve. */
+/* After attaching, or with --exclude-perf, the rings may hold records that are not to be kept. Most
+ * recordings need no sieve. */
 #pragma once
 
 #include "record/family.h"
@@ -7,6 +7,7 @@
 
 struct sieve_setup {
 	struct family *family; /* the events are CPU-wide: keep only this family's records */
+	const struct event_list *events; /* only if some exclude the recorder */
 	bool drops_doubles; /* a thread may have an event twice: keep one id for each */
 };
 
@@ -14,6 +15,7 @@ struct sieve {
 	struct sieve_setup setup;
 	struct sieve_slot *slots;
 	size_t slot_count;
+	uint32_t own_pid;
 };
 
 /* `rows` is the number of pairs of event and CPU that the writer serves. */
@@ -22,7 +24,7 @@ void sieve_free(struct sieve *sieve);
 
 static inline bool sieve_is_needed(const struct sieve *sieve)
 {
-	return sieve->setup.family || sieve->setup.drops_doubles;
+	return sieve->setup.family || sieve->setup.events || sieve->setup.drops_doubles;
 }
 
 /* Ask once for each record, in the order of its ring. */

@@ -120,7 +120,7 @@ static void serve(struct writer *writer)
 		state = drain_pass(&writer->drain, now);
 		if (now >= flush_at || writer->setup.is_unbuffered ||
 		    (has_message && message.kind == MESSAGE_FLUSH)) {
-			drain_flush(&writer->drain);
+			drain_flush(&writer->drain, now);
 			flush_at = now + FLUSH_INTERVAL;
 		}
 		if (has_message && message.kind == MESSAGE_REPORT)
@@ -132,12 +132,14 @@ static void *run_writer(void *argument)
 {
 	struct writer *writer = argument;
 
+	rcu_register_thread();
 	writer->failure = settle_in(writer);
 	if (!writer->failure) {
 		tell(writer, MESSAGE_WRITER_STARTED);
 		serve(writer);
 		drain_finish(&writer->drain);
 	}
+	rcu_unregister_thread();
 	file_close(&writer->epoll_fd);
 	file_close(&writer->setup.message_fd);
 	writer->cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);

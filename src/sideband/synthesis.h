@@ -21,5 +21,7 @@ bool synthesize_kernel(struct synthesis *synthesis);
 void synthesize_process(struct synthesis *synthesis, pid_t pid);
 /* Names a task that is about to exec. */
 void synthesize_comm(struct synthesis *synthesis, pid_t pid, pid_t tid, const char *name);
+/* False if it has none to show, as a leader that ended before its threads. */
+bool synthesize_maps_of_thread(struct synthesis *synthesis, pid_t pid, pid_t tid);
 /* Takes the text of /proc/PID/maps apart. */
 void synthesize_maps(struct synthesis *synthesis, pid_t pid, char *maps);

@@ -122,8 +122,7 @@ static void put_thread(struct synthesis *synthesis, pid_t pid, pid_t tid,
 	synthesize_comm(synthesis, pid, tid, status->name);
 }
 
-/* False if it has none to show, as a leader that ended before its threads. */
-static bool put_maps_of_thread(struct synthesis *synthesis, pid_t pid, pid_t tid)
+bool synthesize_maps_of_thread(struct synthesis *synthesis, pid_t pid, pid_t tid)
 {
 	struct buffer maps = { 0 };
 	char path[64];
@@ -146,14 +145,14 @@ void synthesize_process(struct synthesis *synthesis, pid_t pid)
 	if (proc_read_status(pid, pid, &status))
 		return;
 	put_thread(synthesis, pid, pid, &status);
-	has_maps = status.is_kernel_thread || put_maps_of_thread(synthesis, pid, pid);
+	has_maps = status.is_kernel_thread || synthesize_maps_of_thread(synthesis, pid, pid);
 	if (status.threads > 1)
 		proc_list_threads(pid, &threads);
 	vec_for_each(tid, &threads) {
 		if (*tid == pid || proc_read_status(pid, *tid, &status))
 			continue;
 		put_thread(synthesis, pid, *tid, &status);
-		has_maps = has_maps || put_maps_of_thread(synthesis, pid, *tid);
+		has_maps = has_maps || synthesize_maps_of_thread(synthesis, pid, *tid);
 	}
 	vec_free(&threads);
 }

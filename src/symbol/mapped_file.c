@@ -1,0 +1,79 @@
+#include "symbol/mapped_file.h"
+
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* Finds even a deleted file, but only with privilege. */
+static int locate_by_mapping(const struct mapped_at *at)
+{
+	char link[96];
+
+	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, at->pid, at->start,
+		 at->end);
+	return open(link, O_PATH | O_CLOEXEC);
+}
+
+static int locate_in_its_root(const char *path, pid_t pid)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
+	char link[32];
+	int root, fd;
+
+	snprintf(link, sizeof(link), "/proc/%d/root", pid);
+	root = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	fd = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	file_close(&root);
+	return fd;
+}
+
+/* Once nothing maps a deleted file, its inode number goes to the next new one. */
+static bool has_generation(int fd, uint64_t generation)
+{
+	long actual = 0;
+
+	return !generation || ioctl(fd, FS_IOC_GETVERSION, &actual) ||
+	       (uint32_t)actual == (uint32_t)generation;
+}
+
+/*
+ * Closes `located`. On overlayfs and btrfs stat() gives another device than a mapping does, so it
+ * is compared only where the process's own view does not vouch for the file system.
+ */
+static int open_if_same(int located, const struct file_identity *identity, bool check_device)
+{
+	struct stat status;
+	char link[32];
+	int fd = -1;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", located);
+	if (located >= 0 && fstat(located, &status) == 0 && S_ISREG(status.st_mode) &&
+	    status.st_ino == identity->inode &&
+	    (!check_device || status.st_dev == makedev(identity->major, identity->minor)))
+		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd >= 0 && !has_generation(fd, identity->generation))
+		file_close(&fd);
+	file_close(&located);
+	return fd;
+}
+
+int mapped_file_open(const struct file_identity *identity, const char *path,
+		     const struct mapped_at *at)
+{
+	int fd = open_if_same(locate_by_mapping(at), identity, false);
+
+	if (fd < 0)
+		fd = open_if_same(locate_in_its_root(path, at->pid), identity, false);
+	if (fd < 0) /* the process has ended, but its file may be in our view too */
+		fd = open_if_same(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), identity, true);
+	return fd;
+}

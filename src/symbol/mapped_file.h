@@ -1,0 +1,21 @@
+/* Opening the file behind another process's mapping. Its path is not to be trusted. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* As in an MMAP2 record. */
+struct file_identity {
+	uint32_t major, minor;
+	uint64_t inode;
+	uint64_t generation; /* 0 if unknown */
+};
+
+struct mapped_at {
+	pid_t pid;
+	uint64_t start, end;
+};
+
+/* A descriptor for reading that very file, or -1. Nothing but a regular file is ever opened. */
+int mapped_file_open(const struct file_identity *identity, const char *path,
+		     const struct mapped_at *at);
