@@ -1,0 +1,59 @@
+UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT = $(call objects,tests/unit/support.c)
+JOBS = $(addprefix $(BUILD)/jobs/,calls confine relay listen nudge faults.so dump)
+FUZZERS = $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 600
+PYTEST = PERFSTREAM_BUILD=$(abspath $(BUILD)) PERF=$(PERF) $(PYTHON) -B -m pytest -c tests/pytest.ini
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(CORE_OBJECTS)
+	$(call say,LINK)
+	$(Q)$(LINK) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
+
+# What is recorded is built the same way whatever the recorder is built with.
+JOB_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -fno-omit-frame-pointer -pthread
+
+$(BUILD)/jobs/%: tests/jobs/%.c | $(filter setup,$(MAKECMDGOALS))
+	$(call say,CC)
+	$(Q)mkdir -p $(@D) && $(CC) $(JOB_FLAGS) -no-pie -o $@ $<
+
+$(BUILD)/jobs/faults.so: tests/jobs/faults.c | $(filter setup,$(MAKECMDGOALS))
+	$(call say,CC)
+	$(Q)mkdir -p $(@D) && $(CC) $(JOB_FLAGS) -shared -fPIC -o $@ $< -ldl
+
+$(BUILD)/jobs/dump: $(BUILD)/tests/jobs/dump.o $(BUILD)/libperfstream.a
+	$(call say,LINK)
+	$(Q)mkdir -p $(@D) && $(LINK) -o $@ $^ $(LIBS)
+
+check: check-unit ## run the tests; those that need root are skipped without it
+	$(Q)$(MAKE) --no-print-directory check-e2e
+
+check-unit: $(UNIT_TESTS)
+	$(Q)for test in $^; do timeout 300 $$test || exit; done
+
+check-e2e: all $(JOBS) $(BUILD)/bench/scale $(BUILD)/bench/timed
+	$(Q)$(PYTEST) -m 'not stress' $(PYTEST_FLAGS) tests/e2e
+
+check-asan: ## the same under AddressSanitizer and UBSan
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/asan SANITIZE=address,undefined check
+
+check-tsan: ## the tests of the threads under ThreadSanitizer
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/tsan SANITIZE=thread \
+		PYTEST_FLAGS="-m 'threads and not stress'" check-e2e
+
+stress: all $(JOBS) ## hundreds of kills and attachments, for some minutes
+	$(Q)$(PYTEST) -m stress $(PYTEST_FLAGS) tests/e2e
+
+$(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(CORE_OBJECTS)
+	$(call say,LINK)
+	$(Q)mkdir -p $(@D) && $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+fuzzers:
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=$(CLANG) \
+		SANITIZE=fuzzer-no-link,address,undefined $(FUZZERS:%=$(BUILD)/fuzz/fuzzers/%)
+
+fuzz-%: fuzzers $(BUILD)/perfstream $(BUILD)/jobs/calls
+	$(Q)tests/fuzz/run $(BUILD) $* $(FUZZ_SECONDS)
+
+fuzz: $(FUZZERS:%=fuzz-%) ## run each fuzzer for FUZZ_SECONDS, ten minutes unless set
+
+.PHONY: check check-unit check-e2e check-asan check-tsan stress fuzzers fuzz

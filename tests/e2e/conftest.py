@@ -1,0 +1,112 @@
+"""Every test runs in a folder of its own, with the built programs first on PATH."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import support
+
+
+def pytest_runtest_setup(item):
+    paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if os.geteuid() and (item.get_closest_marker("root") or paranoia > 2):
+        pytest.skip("needs root")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def programs():
+    """Copies of the programs where an ordinary user can run them."""
+    with tempfile.TemporaryDirectory(prefix="perfstream-bin-") as folder:
+        os.chmod(folder, 0o755)
+        for program in [support.BUILD / "perfstream", *(support.BUILD / "jobs").iterdir()]:
+            os.chmod(shutil.copy(program, folder), 0o755)
+        os.environ["PATH"] = f"{folder}:{os.environ['PATH']}:/usr/sbin:/sbin"
+        yield Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def folder(monkeypatch):
+    """Also the home folder, and where a sanitizer's report fails the test."""
+    with tempfile.TemporaryDirectory(prefix="perfstream-test-") as name:
+        os.chmod(name, 0o777)
+        monkeypatch.chdir(name)
+        monkeypatch.setenv("HOME", name)
+        monkeypatch.setenv("LC_ALL", "C")
+        for variable in ("PERF_CONFIG", "DEBUGINFOD_URLS", "HWLOC_SYNTHETIC", "HWLOC_XMLFILE"):
+            monkeypatch.delenv(variable, raising=False)
+        log = f"log_path={name}/.sanitizer"
+        monkeypatch.setenv("ASAN_OPTIONS", f"{log}:verify_asan_link_order=0")
+        monkeypatch.setenv("UBSAN_OPTIONS", log)
+        monkeypatch.setenv("TSAN_OPTIONS", f"{log}:atexit_sleep_ms=0")
+        yield Path(name)
+        reports = [report.read_text() for report in Path(name).glob(".sanitizer*")]
+        assert not any("Sanitizer:" in text or "runtime error" in text for text in reports), reports
+
+
+@pytest.fixture
+def start():
+    """Starts a command in its own process group, which is killed after the test."""
+    started = []
+
+    def start_command(*command, **options):
+        options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True, **options}
+        options.setdefault("stdout", subprocess.DEVNULL)
+        started.append(subprocess.Popen(support.words(command), start_new_session=True, **options))
+        return started[-1]
+
+    yield start_command
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        with process:
+            pass
+
+
+@pytest.fixture
+def mount(start, folder):
+    """Mounts in a private namespace, and returns a path to it through the namespace's holder."""
+
+    def mount_privately(*arguments):
+        (folder / "mount").mkdir()
+        script = 'mount "$@" mount && echo mounted && exec sleep 600'
+        holder = start(
+            "unshare", "-m", "--propagation", "private", "sh", "-c", script, "-", *arguments,
+            stdout=subprocess.PIPE,
+        )  # fmt: skip
+        if holder.stdout.readline() != "mounted\n":
+            pytest.skip(f"cannot mount here: {holder.stderr.read()}")
+        return Path(f"/proc/{holder.pid}/root{folder}/mount")
+
+    return mount_privately
+
+
+@pytest.fixture
+def faults(programs):
+    """The environment for tests/jobs/faults.c."""
+
+    def environment(**settings):
+        named = {f"FAULT_{name.upper()}": str(value) for name, value in settings.items()}
+        return {**os.environ, "LD_PRELOAD": str(programs / "faults.so"), **named}
+
+    return environment
+
+
+@pytest.fixture
+def nobody():
+    """Options that run a command as an ordinary user."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("needs kernel.perf_event_paranoid=2")
+    return {} if os.geteuid() else {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+@pytest.fixture
+def two_cpus():
+    if len(support.CPUS) < 2:
+        pytest.skip("needs two CPUs")
+    return support.CPUS[:2]

@@ -1,0 +1,168 @@
+"""Running the recorder, and asking stock perf what it wrote."""
+
+import collections
+import json
+import os
+import re
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PERFSTREAM_BUILD", SOURCE / "build"))
+PERF = os.environ.get("PERF", "perf")
+CPUS = sorted(os.sched_getaffinity(0))
+IS_SANITIZED = b"san.so" in (BUILD / "perfstream").read_bytes()
+
+TRACEPOINT = "syscalls:sys_enter_getppid"
+GETPPID = ("-e", TRACEPOINT)
+DWARF = ("--call-graph", "dwarf")
+OUT = "perf.data"
+
+
+def words(command):
+    return [word if isinstance(word, bytes) else str(word) for word in command]
+
+
+def run(*command, status=0, **options):
+    """Checks the exit status, unless `status` is None."""
+    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "errors": "surrogateescape"}
+    if "input" not in options:
+        defaults["stdin"] = subprocess.DEVNULL
+    result = subprocess.run(words(command), timeout=180, check=False, **{**defaults, **options})
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def recorder(*arguments):
+    """The command line. A later -o wins."""
+    return ("perfstream", "record", "-o", OUT, *arguments)
+
+
+def record(*arguments, **options):
+    return run(*recorder(*arguments), **options)
+
+
+def refused(*arguments, status=125, **options):
+    """The recorder's short complaint. It must have left nothing behind."""
+    before = set(os.listdir())
+    result = record(*arguments, status=status, **options)
+    assert {name for name in os.listdir() if not name.startswith(".sanitizer")} <= before
+    assert result.stdout == "" and 1 <= len(result.stderr.splitlines()) <= 2, result.stderr
+    return result.stderr
+
+
+def info(path=OUT, **options):
+    return json.loads(run("perfstream", "info", "--json", path, **options).stdout)
+
+
+def perf(command, *arguments, path=OUT, **options):
+    result = run(PERF, command, "-f", "-i", path, *arguments, **options)
+    assert not re.search("out of order|failed to process|Couldn't decompress", result.stderr)
+    return result.stdout
+
+
+def stats(path=OUT):
+    """Records by type, as perf counts them."""
+    totals = perf("report", "--stats", path=path).split("Aggregated stats:")[1].split(" stats:")[0]
+    found = re.findall(r"(\w+) events: +(\d+)", totals)
+    return collections.Counter({kind: int(count) for kind, count in found})
+
+
+def samples(path=OUT):
+    return stats(path)["SAMPLE"]
+
+
+def lost_samples(path=OUT):
+    report = perf("report", "--stdio", "-s", "comm", "-g", "none", "--max-stack", "1", path=path)
+    return int(re.search(r"Total Lost Samples: (\d+)", report)[1])
+
+
+def script(fields, *arguments, path=OUT):
+    """A list of words for each sample, without its stack."""
+    lines = perf("script", "-G", "-F", fields, *arguments, path=path).splitlines()
+    return [line.split() for line in lines]
+
+
+def stacks(path=OUT):
+    """The symbols of each sample, innermost first."""
+    blocks = perf("script", "--no-inline", "-F", "ip,sym", path=path).split("\n\n")
+    return [[line.split()[-1] for line in block.splitlines() if line] for block in blocks if block]
+
+
+def attrs(path=OUT):
+    """Each event's name and attr, from `perf evlist -v`."""
+    events = []
+    for line in perf("evlist", "-v", path=path).splitlines():
+        match = re.match(r"(.*?): ((?:type|size): .*)", line)
+        if match:
+            fields = re.findall(r"(\{.*?\}|\w+): ([^, ]+)", match[2])
+            events.append((match[1], dict(fields)))
+    return events
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.002)
+
+
+def wait_for_recording(process, path=OUT):
+    """The recording takes its name once sampling is on."""
+    wait_until(lambda: os.path.exists(path) or process.poll() is not None)
+    assert os.path.exists(path), process.stderr.read()
+
+
+def finish(process, status=0):
+    """Its standard error."""
+    errors = process.communicate(timeout=180)[1]
+    assert process.returncode == status, errors
+    return errors
+
+
+def children(pid):
+    """Their pids, by name."""
+    found = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            head, _, tail = stat.read_text(errors="replace").rpartition(")")
+        except OSError:
+            continue
+        if tail and int(tail.split()[1]) == pid:
+            found[head.partition("(")[2]] = int(stat.parent.name)
+    return found
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True
+
+
+def threads(pid, prefix=""):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return sorted(int(t.name) for t in tasks if (t / "comm").read_text().startswith(prefix))
+
+
+def calls_so_far(path="progress"):
+    """What `calls -c` has counted."""
+    counter = Path(path).read_bytes() if os.path.exists(path) else b""
+    return struct.unpack("Q", counter)[0] if counter else 0
+
+
+def breakpoint_event():
+    """Counts the calls of `calls` exactly, without privilege."""
+    return ("-e", f"mem:{run('calls', '-a').stdout.strip()}/8:w:u")
+
+
+def contents(path):
+    """The bytes of a file, or of each file in a directory."""
+    path = Path(path)
+    return {p.name: p.read_bytes() for p in path.iterdir()} if path.is_dir() else path.read_bytes()
+
+
+def is_parallel(options):
+    return any(option.startswith("--threads") for option in options)

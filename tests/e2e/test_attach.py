@@ -1,0 +1,183 @@
+"""Recording what is already running: no thread is missed, and none is counted twice."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support import GETPPID, TRACEPOINT
+from support import attrs, breakpoint_event, finish, info, record, recorder, run, samples, script
+from support import stacks, threads, wait_for_recording, wait_until
+
+pytestmark = pytest.mark.root
+
+
+def waiting_job(start, count, thread_count, *command, **how):
+    job = start(*(command or ["calls"]), count, "-t", thread_count, "-w", "gate", **how)
+    wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/task")) == thread_count)
+    return job
+
+
+def record_through_gate(start, *options, **how):
+    """The recorder must end by itself, when its targets have."""
+    process = start(*recorder(*options), **how)
+    wait_for_recording(process)
+    Path("gate").touch()
+    return finish(process)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("options", [["--threads", "-z"], [], ["--per-thread"]])
+def test_process(options, start):
+    job = waiting_job(start, 500, 4)
+    waiting_job(start, 500, 1)
+    record_through_gate(start, *options, "-g", *GETPPID, "-p", job.pid)
+    assert sum("call_site" in stack for stack in stacks()) == samples() == 2000
+    assert info()["lost_is_exact"] and info()["writers"][0]["samples"] <= 2000
+
+
+def test_threads_and_several_processes(start):
+    first, second = waiting_job(start, 100, 3), waiting_job(start, 7, 2)
+    chosen = threads(first.pid)[1:]
+    record_through_gate(start, *GETPPID, "-t", ",".join(map(str, chosen)), "-p", second.pid)
+    tids = [int(words[0]) for words in script("tid")]
+    assert [tids.count(tid) for tid in chosen] == [100, 100] and len(tids) == 214
+
+
+def test_ring_outlives_the_thread_that_mapped_it(start):
+    first = start("sh", "-c", "read line", stdin=subprocess.PIPE)
+    job = start("calls", 30000, "-r10000", "-w", "gate")
+    process = start(*recorder("-m256K", *GETPPID, "-p", f"{first.pid},{job.pid}"))
+    wait_for_recording(process)
+    first.stdin.close()
+    first.wait()
+    Path("gate").touch()
+    finish(process)
+    writer = info()["writers"][0]
+    assert script("comm").count(["calls"]) == 30000 and 25 < writer["wakeups"] < 1000
+
+
+@pytest.mark.parametrize("descriptors, way", [(None, "per thread"), (400, "whole CPUs")])
+def test_five_thousand_threads(descriptors, way, start):
+    hard = descriptors or resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    job = waiting_job(start, 3, 5000)
+    waiting_job(start, 50, 1)
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))}
+    message = record_through_gate(start, "--threads", *GETPPID, "-p", job.pid, **limit)
+    assert samples() == 15000 and (way in message or not descriptors)
+
+
+def test_thousands_of_threads_into_a_pipe_work_or_are_refused(start):
+    job = waiting_job(start, 1, 4500)
+    with open("stream", "wb") as stream:
+        options = ("-o", "-", *GETPPID, "-p", job.pid, "--duration", "10ms")
+        result = record(*options, stdout=stream, status=None)
+    assert "the pipe format holds" in result.stderr or info("stream")["complete"]
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("times", [2, pytest.param(20, marks=pytest.mark.stress)])
+def test_threads_that_live_two_milliseconds(times, start):
+    start("calls", 10**9, "-r2000")
+    for _ in range(times):
+        job = start("relay", "gate", 5000)
+        wait_until(lambda pid=job.pid: len(os.listdir(f"/proc/{pid}/task")) > 1)
+        record_through_gate(start, "--threads", "-z", *GETPPID, "-p", job.pid)
+        assert samples() == 5100
+        run("rm", "-r", "gate", "perf.data")
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("times", [3, pytest.param(30, marks=pytest.mark.stress)])
+def test_threads_that_are_added_meanwhile(times, start):
+    for _ in range(times):
+        job = start("nudge", "gate", 400, 20, stdout=subprocess.PIPE)
+        wait_until(lambda pid=job.pid: len(os.listdir(f"/proc/{pid}/task")) > 400)
+        process = start(*recorder("--threads", *GETPPID, "-p", job.pid))
+        wait_until(lambda pid=process.pid: len(os.listdir(f"/proc/{pid}/fd")) > 30)
+        Path("gate.add").touch()
+        wait_for_recording(process)
+        Path("gate").touch()
+        finish(process)
+        assert samples() == int(job.stdout.read())
+        run("rm", "-r", "gate", "gate.add", "perf.data")
+
+
+def test_unproven_coverage_is_said(start, nobody):
+    job = start("relay", "gate", 10, 16, **nobody)
+    wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/task")) > 8)
+    result = record("-e", "cs:u", "-p", job.pid, "--duration", "50ms", **nobody)
+    assert "coverage is unproven" in result.stderr and not info()["lost_is_exact"]
+
+
+def test_another_users_process(start, nobody):
+    job = start("sleep", 60)
+    assert "another user's" in record("-p", job.pid, status=125, **nobody).stderr
+
+
+def test_user(start):
+    stranger = {"user": 54321, "group": 54321, "extra_groups": []}
+    jobs = [waiting_job(start, 100, 2, **stranger), waiting_job(start, 1000, 1)]
+    process = start(*recorder("-u", 54321, *GETPPID))
+    wait_for_recording(process)
+    Path("gate").touch()
+    assert [job.wait() for job in jobs] == [0, 0]
+    process.send_signal(signal.SIGINT)
+    finish(process)
+    assert samples() == 200
+
+
+def test_command_only_times_an_attachment(start):
+    job = start("calls", 10**9, "-r1000")
+    record(*GETPPID, "-p", job.pid, "sh", "-c", "calls 5000; sleep 0.2")
+    assert {words[0] for words in script("pid")} == {str(job.pid)} and job.poll() is None
+
+
+@pytest.mark.parametrize("option", ["-i", "--per-thread"])
+def test_children_are_not_followed(option):
+    record(option, *GETPPID, "calls", 100, "-t3", "-f2")
+    assert samples() == 100 and "inherit" not in attrs()[0][1]
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("no writable cgroup file system with perf_event")
+    path = Path(roots[0], f"perfstream-test-{os.getpid()}")
+    path.mkdir()
+    yield path
+    path.rmdir()
+
+
+def test_cgroup(cgroup):
+    job = f"calls 1000; echo $$ >{cgroup}/cgroup.procs; exec calls 70"
+    record("-a", "--threads", *GETPPID, "-G", cgroup.name, *breakpoint_event(), "sh", "-c", job)
+    assert [event["samples"] for event in info()["events"][:2]] == [70, 1070]
+    assert "nowhere" in record("-a", *GETPPID, "-G", "nowhere", status=125).stderr
+
+
+def test_delay_ranges():
+    record("-D", "400-800,1600-2000", "-k", "mono", *GETPPID, "calls", 2400, "-r1000")
+    times = [float(words[0].rstrip(":")) for words in script("time")]
+    gaps = [later - earlier for earlier, later in zip(times, times[1:]) if later - earlier > 0.5]
+    assert len(gaps) == 1 and 0 < len(times) < 1600 and times[-1] < time.monotonic()
+    record("-D", "-1", *GETPPID, "calls", 100)
+    assert samples() == 0
+
+
+def test_exclude_perf_leaves_out_all_our_threads():
+    def own_samples(*options):
+        events = ("-e", "raw_syscalls:sys_enter", *options, *GETPPID)
+        record("-a", "--threads", *events, "calls", 1000, "-r1000")
+        names = [words[0] for words in script("comm,event") if TRACEPOINT + ":" not in words]
+        assert names.count("calls") >= 1000
+        return sum(name.startswith(("writer-", "flusher-", "build-ids")) for name in names)
+
+    assert own_samples() > 0 and own_samples("--exclude-perf") == 0

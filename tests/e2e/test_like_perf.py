@@ -1,0 +1,152 @@
+"""The same command line gives perf's events, attrs and counts, but for the listed differences."""
+
+import os
+import re
+import shlex
+
+import pytest
+
+from support import CPUS, PERF, SOURCE, TRACEPOINT
+from support import attrs, perf, run, script
+
+pytestmark = pytest.mark.root
+CALLS = 300
+
+COMMAND_LINES = """
+-e cpu-clock
+-e task-clock -F 999
+-e cpu-clock -c 1000000
+-e cpu-clock -c 1000000 -P
+-e cpu-clock --no-period
+-e cpu-clock -F max
+-e cpu-clock -F 500 --strict-freq
+-e cs,migrations,minor-faults,major-faults
+-e faults -c 1 -d
+-e faults -d --phys-data --data-page-size --code-page-size
+-e faults -W --transaction
+-e faults -R
+-e faults -T --sample-cpu --sample-identifier --timestamp-boundary
+-e faults -s
+-e faults -n
+-e faults -k mono
+-e faults -k CLOCK_MONOTONIC_RAW
+-e faults --clockid=boottime
+-e faults --all-user
+-e faults --all-kernel
+-e faults:u
+-e faults:k
+-e faults:uk
+-e faults:h
+-e faults:I
+-e faults:G
+-e faults:H
+-e faults:uD
+-e faults:e
+-e cpu-clock:pp
+-e cpu-clock:P
+-e cpu-clock/period=200000/
+-e cpu-clock/freq=123/,faults
+-e faults/period=3,name=mine/u -F 77
+-e faults/call-graph=fp/,cs
+-e faults/call-graph=dwarf,stack-size=1024/
+-e faults/call-graph=no/,cs -g
+-e faults/max-stack=5/ -g
+-e faults/no-inherit/
+-e software/config=2,period=5/
+-e '{faults,cs}'
+-e '{faults,cs}:u,task-clock'
+-e 'pair{faults:k,cs}'
+-e '{cpu-clock,faults}:S' -i
+-e '{cpu-clock,faults}:S' --running-time -i
+-e faults -e cs --group
+-e cpu-clock -g
+-e cpu-clock --call-graph fp,16
+-e cpu-clock --call-graph dwarf
+-e cpu-clock --call-graph dwarf,4096
+-e cpu-clock -g --user-callchains
+-e cpu-clock -g --kernel-callchains
+-e cpu-clock -I
+-e cpu-clock --intr-regs=sp
+-e cpu-clock --user-regs
+-e cpu-clock --user-regs=sp --call-graph dwarf
+-e cpu-clock --switch-events
+-e cpu-clock --buildid-mmap
+-e cpu-clock -D 1
+-e cpu-clock -agF99
+-e cpu-clock -C {cpu}
+-e cpu-clock --all-cpus --no-inh
+-e cpu-clock --per-thread
+-e cpu-clock -p {pid}
+-e cpu-clock -t {pid}
+-e cpu-clock -t {pid} --inherit
+-e mem:{address}:w:u
+-e mem:{address}/8:rw:u -c 1
+-e {tracepoint}
+-e {tracepoint} -z --threads=core
+-e {tracepoint} --aio --affinity=node -m 256 --mmap-flush 1K
+-e {tracepoint} --no-buffering -r 1
+-e {tracepoint} -c 1 -g
+-e {tracepoint} -i
+-e {tracepoint} --per-thread
+-e {tracepoint}:u
+-e {tracepoint}/call-graph=fp/
+-e 'syscalls:sys_e*_getppid'
+-e raw_syscalls:sys_exit --filter 'ret > 0' --filter 'id != 12' -e {tracepoint}
+-e {tracepoint} -a --exclude-perf
+""".strip().splitlines()
+
+
+def intended_differences(line):
+    """From the manual's table: attr fields and sample bits, for command lines with some word."""
+    page = (SOURCE / "Documentation/perf-options.md").read_text()
+    table = page.split("## Differences in the attrs")[1].split("\n## ")[0]
+    ignored = set()
+    for names, condition in re.findall(r"(?m)^\| (`.*?) \| (.*?) \|", table):
+        if condition == "always" or any(word in line for word in re.findall("`(.*?)`", condition)):
+            ignored |= set(re.findall("`(.*?)`", names))
+    return ignored
+
+
+def flatten(attr):
+    """A set of field=value, with each bit of a mask apart."""
+    return {(field, bit) for field, value in attr.items() for bit in value.split("|")}
+
+
+def sampling_events(path, ignored):
+    events = [flatten(attr) for name, attr in attrs(path) if not name.startswith("dummy")]
+    return [{pair for pair in event if not ignored & set(pair)} for event in events]
+
+
+def side_band(path):
+    bits = {"mmap", "comm", "task", "mmap2", "comm_exec", "mmap_data", "context_switch", "build_id"}
+    return {field for _, attr in attrs(path) for field in attr} & bits
+
+
+def known_counts(path):
+    found = [words[1] for words in script("comm,event", path=path) if words[0] == "calls"]
+    return [found.count(name) for name in sorted(set(found)) if re.search("getppid|mem:", name)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def perf_of_the_manual():
+    if " 6.1." not in run(PERF, "--version").stdout:
+        pytest.skip("the listed differences are those from perf 6.1")
+
+
+@pytest.mark.parametrize("line", COMMAND_LINES)
+def test_same_as_perf(line, start):
+    values = {"cpu": CPUS[0], "tracepoint": TRACEPOINT, "address": run("calls", "-a").stdout.strip()}
+    values["pid"] = start("sleep", 60).pid
+    options = shlex.split(re.sub(r"\{(\w+)\}", lambda name: str(values[name[1]]), line))
+    for tool in (PERF, "perfstream"):
+        output = "theirs" if tool == PERF else "ours"
+        run(tool, "record", "--no-bpf-event", "-N", "-o", output, *options, "calls", CALLS)
+    ignored = intended_differences(line)
+    assert sampling_events("ours", ignored) == sampling_events("theirs", ignored) != []
+    assert side_band("ours") == side_band("theirs")
+    assert os.path.isdir("ours") == os.path.isdir("theirs")
+    groups = [perf("report", "--header-only", path=path).count("# group:") for path in ("ours", "theirs")]
+    assert groups[0] == groups[1]
+    if re.search("getppid|tracepoint|mem:", line):
+        assert known_counts("ours") == known_counts("theirs")
+        assert set(known_counts("ours")) == {CALLS}

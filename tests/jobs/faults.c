@@ -1,0 +1,151 @@
+/*
+ * Preloaded into the recorder, to fail as disks and older kernels do.
+ *
+ * FAULT_FILE=NAME picks the file whose path ends in NAME. With it:
+ *   FAULT_WRITE=ERRNO  FAULT_AFTER=BYTES   writes stop short there, and then fail
+ *   FAULT_CLOSE=ERRNO                      closing fails
+ *   FAULT_SHORT=BYTES                      no write takes more
+ *   FAULT_HANG=BYTES                       the write that passes that length stops there for ever
+ * FAULT_KERNEL=MAJOR.MINOR makes perf_event_open() refuse what came later. FAULT_OPEN=ERRNO fails
+ * it always. FAULT_PRECISE=LEVEL refuses more precision. FAULT_PMU=LOG makes hardware events into
+ * timers, and logs "TYPE CONFIG CPU" for each.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define real(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
+#define VERSION(major, minor) ((major)*1000 + (minor))
+
+static const char *text_setting(const char *name)
+{
+	return strcmp(program_invocation_short_name, "perfstream") == 0 ? getenv(name) : NULL;
+}
+
+static long setting(const char *name)
+{
+	const char *text = text_setting(name);
+
+	return text ? strtol(text, NULL, 10) : -1;
+}
+
+static bool is_chosen(int fd)
+{
+	const char *name = text_setting("FAULT_FILE");
+	char link[32], path[4096];
+	ssize_t length;
+
+	if (!name)
+		return false;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	length = readlink(link, path, sizeof(path));
+	return length >= (ssize_t)strlen(name) && memcmp(path + length - strlen(name), name, strlen(name)) == 0;
+}
+
+static size_t at_most(size_t size, long limit)
+{
+	return limit >= 0 && (size_t)limit < size ? (size_t)limit : size;
+}
+
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+	static bool has_failed;
+	long limit = setting("FAULT_HANG") >= 0 ? setting("FAULT_HANG") : setting("FAULT_AFTER");
+	off_t offset;
+
+	if (!is_chosen(fd))
+		return real(write)(fd, bytes, size);
+	size = at_most(size, setting("FAULT_SHORT"));
+	offset = lseek(fd, 0, SEEK_CUR);
+	if (limit < 0 || has_failed)
+		return real(write)(fd, bytes, size);
+	if (offset < limit)
+		return real(write)(fd, bytes, at_most(size, limit - offset));
+	while (setting("FAULT_HANG") >= 0)
+		pause();
+	has_failed = true;
+	errno = (int)setting("FAULT_WRITE");
+	return -1;
+}
+
+int close(int fd)
+{
+	bool fails = setting("FAULT_CLOSE") > 0 && is_chosen(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+	int result = real(close)(fd);
+
+	if (fails)
+		errno = (int)setting("FAULT_CLOSE");
+	return fails ? -1 : result;
+}
+
+static long version_needed(const struct perf_event_attr *attr)
+{
+	if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
+		return VERSION(6, 12);
+	if (attr->read_format & PERF_FORMAT_LOST)
+		return VERSION(6, 0);
+	if (attr->build_id || attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+		return VERSION(5, 12);
+	if (attr->sample_type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE))
+		return VERSION(5, 11);
+	if (attr->cgroup || attr->sample_type & PERF_SAMPLE_CGROUP)
+		return VERSION(5, 7);
+	if (attr->ksymbol || attr->bpf_event)
+		return VERSION(5, 1);
+	return attr->use_clockid ? VERSION(4, 1) : attr->mmap2 ? VERSION(3, 16) : 0;
+}
+
+static int refusal(const struct perf_event_attr *attr)
+{
+	const char *kernel = text_setting("FAULT_KERNEL");
+
+	if (setting("FAULT_OPEN") > 0)
+		return (int)setting("FAULT_OPEN");
+	if (kernel && version_needed(attr) > VERSION(strtol(kernel, NULL, 10), strtol(strchr(kernel, '.') + 1, NULL, 10)))
+		return EINVAL;
+	return setting("FAULT_PRECISE") >= 0 && attr->precise_ip > setting("FAULT_PRECISE") ? EOPNOTSUPP : 0;
+}
+
+static void fake_hardware(struct perf_event_attr *attr, int cpu)
+{
+	const char *path = text_setting("FAULT_PMU");
+	bool is_real = attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+	FILE *log = path && !is_real ? fopen(path, "ae") : NULL;
+
+	if (!log)
+		return;
+	fprintf(log, "%u %#llx %d\n", attr->type, attr->config, cpu);
+	fclose(log);
+	attr->type = PERF_TYPE_SOFTWARE;
+	attr->config = attr->branch_sample_type ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK;
+	attr->sample_type &= ~(__u64)PERF_SAMPLE_BRANCH_STACK;
+	attr->branch_sample_type = attr->config1 = attr->config2 = 0;
+}
+
+long syscall(long number, ...)
+{
+	struct perf_event_attr *attr;
+	va_list list;
+	long rest[5];
+
+	va_start(list, number);
+	attr = va_arg(list, struct perf_event_attr *);
+	for (int i = 0; i < 5; i++)
+		rest[i] = va_arg(list, long);
+	va_end(list);
+	if (number == SYS_perf_event_open && refusal(attr)) {
+		errno = refusal(attr);
+		return -1;
+	}
+	if (number == SYS_perf_event_open)
+		fake_hardware(attr, (int)rest[1]);
+	return real(syscall)(number, attr, rest[0], rest[1], rest[2], rest[3], rest[4]);
+}
