@@ -1,0 +1,17 @@
+BENCH_FLAGS ?=
+
+$(BUILD)/bench/timed: bench/timed.c | $(filter setup,$(MAKECMDGOALS))
+	$(call say,CC)
+	$(Q)mkdir -p $(@D) && $(CC) $(JOB_FLAGS) -o $@ $<
+
+$(BUILD)/bench/scale: $(BUILD)/bench/scale.o $(CORE_OBJECTS)
+	$(call say,LINK)
+	$(Q)$(LINK) -o $@ $^ $(LIBS)
+
+bench: all $(BUILD)/jobs/calls $(BUILD)/bench/timed ## race perf; PERF= picks it, BENCH_FLAGS=--help shows more
+	$(Q)$(PYTHON) -B bench/race.py --build $(BUILD) --perf $(PERF) $(BENCH_FLAGS)
+
+bench-scale: $(BUILD)/bench/scale ## feed simulated rings to 1 to 256 real writers
+	$(Q)$<
+
+.PHONY: bench bench-scale

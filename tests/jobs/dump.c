@@ -11,7 +11,8 @@
 
 static int dump(struct perfstream_reader *reader, const char *path, bool is_quiet)
 {
-	int result = strcmp(path, "-") == 0 ? perfstream_reader_open_fd(reader, 0) : perfstream_reader_open(reader, path);
+	int result = strcmp(path, "-") == 0 ? perfstream_reader_open_fd(reader, 0)
+					    : perfstream_reader_open(reader, path);
 	const struct perfstream_record *record;
 	const char *damage;
 	uint64_t samples = 0;
@@ -21,12 +22,14 @@ static int dump(struct perfstream_reader *reader, const char *path, bool is_quie
 
 		samples += record->type == PERF_RECORD_SAMPLE;
 		if (record->type == PERF_RECORD_SAMPLE && !is_quiet)
-			printf("%" PRIu64 " %d %d %s\n", record->time, record->cpu, record->tid, name ? name : "?");
+			printf("%" PRIu64 " %d %d %s\n", record->time, record->cpu, record->tid,
+			       name ? name : "?");
 	}
 	if (result < 0)
 		return result;
 	damage = perfstream_reader_damage(reader);
-	printf("samples %" PRIu64 " late %" PRIu64 " damage %s\n", samples, perfstream_reader_late_records(reader), damage ? damage : "none");
+	printf("samples %" PRIu64 " late %" PRIu64 " damage %s\n", samples,
+	       perfstream_reader_late_records(reader), damage ? damage : "none");
 	return 0;
 }
 

@@ -47,7 +47,8 @@ static bool is_chosen(int fd)
 		return false;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	length = readlink(link, path, sizeof(path));
-	return length >= (ssize_t)strlen(name) && memcmp(path + length - strlen(name), name, strlen(name)) == 0;
+	return length >= (ssize_t)strlen(name) &&
+	       memcmp(path + length - strlen(name), name, strlen(name)) == 0;
 }
 
 static size_t at_most(size_t size, long limit)
@@ -78,7 +79,8 @@ ssize_t write(int fd, const void *bytes, size_t size)
 
 int close(int fd)
 {
-	bool fails = setting("FAULT_CLOSE") > 0 && is_chosen(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+	bool fails = setting("FAULT_CLOSE") > 0 && is_chosen(fd) &&
+		     (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
 	int result = real(close)(fd);
 
 	if (fails)
@@ -109,15 +111,19 @@ static int refusal(const struct perf_event_attr *attr)
 
 	if (setting("FAULT_OPEN") > 0)
 		return (int)setting("FAULT_OPEN");
-	if (kernel && version_needed(attr) > VERSION(strtol(kernel, NULL, 10), strtol(strchr(kernel, '.') + 1, NULL, 10)))
+	if (kernel && version_needed(attr) > VERSION(strtol(kernel, NULL, 10),
+						     strtol(strchr(kernel, '.') + 1, NULL, 10)))
 		return EINVAL;
-	return setting("FAULT_PRECISE") >= 0 && attr->precise_ip > setting("FAULT_PRECISE") ? EOPNOTSUPP : 0;
+	return setting("FAULT_PRECISE") >= 0 && attr->precise_ip > setting("FAULT_PRECISE")
+		       ? EOPNOTSUPP
+		       : 0;
 }
 
 static void fake_hardware(struct perf_event_attr *attr, int cpu)
 {
 	const char *path = text_setting("FAULT_PMU");
-	bool is_real = attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+	bool is_real = attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT ||
+		       attr->type == PERF_TYPE_BREAKPOINT;
 	FILE *log = path && !is_real ? fopen(path, "ae") : NULL;
 
 	if (!log)

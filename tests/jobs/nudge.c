@@ -43,7 +43,8 @@ static void wait_for_file(const char *path)
 int main(int argc, char **argv)
 {
 	long idle = argc == 4 ? strtol(argv[2], NULL, 10) : -1;
-	pthread_t *threads = idle < 0 ? NULL : calloc((size_t)idle + LATE_THREADS, sizeof(*threads));
+	pthread_t *threads =
+		idle < 0 ? NULL : calloc((size_t)idle + LATE_THREADS, sizeof(*threads));
 	char path[4096];
 
 	if (!threads)

@@ -1,0 +1,212 @@
+/*
+ * Feeds simulated rings to the real writers and flushers, to show what one costs among many.
+ *
+ *   scale [MIB_PER_WRITER [MOST_WRITERS]]
+ *
+ * This thread plays the kernel. Output is compressed and goes to /dev/null. Exits with 1 if a
+ * writer's count of samples is not what it was fed.
+ */
+#include <sched.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/privilege.h"
+#include "base/units.h"
+#include "event/parse.h"
+#include "event/syscall.h"
+#include "record/crew.h"
+
+#define RING_SIZE (2 * MIB)
+#define WAKEUP_BYTES (512 * KIB)
+#define TURN_BYTES (8 * MIB) /* to one writer before the next, as if each had a cache of its own \
+			      */
+#define SAMPLE_WORDS 8
+
+struct rig {
+	struct plan plan;
+	struct header header;
+	struct channel_set channels;
+	VEC(struct sink) sinks;
+	struct crew crew;
+	uint64_t time, samples;
+};
+
+static void require(bool condition, const char *what)
+{
+	if (!condition) {
+		log_at(LOG_QUIET, "cannot %s: %s", what, strerror(errno));
+		exit(2);
+	}
+}
+
+static void add_writer(struct rig *rig, size_t index, hwloc_const_bitmap_t allowed)
+{
+	struct writer_plan writer = { cpus_new(), cpus_new(), cpus_new(), cpus_copy(allowed), -1 };
+	struct channel channel = { .cpu = (int)index, .writer = index, .size = RING_SIZE };
+	struct descriptor descriptor = { .fd = eventfd(0, EFD_CLOEXEC),
+					 .tid = -1,
+					 .id = index + 1 };
+	struct sink sink = { .fd = open("/dev/null", O_WRONLY | O_CLOEXEC), .limit = UINT64_MAX };
+
+	hwloc_bitmap_set(writer.cpus, (unsigned)index);
+	channel.page = node_memory_map(RING_SIZE + (size_t)getpagesize(), -1);
+	require(channel.page && descriptor.fd >= 0 && sink.fd >= 0, "make a ring");
+	channel.page->data_offset = (uint64_t)getpagesize();
+	channel.page->data_size = RING_SIZE;
+	require(!vec_add(&channel.descriptors, descriptor) && !vec_add(&rig->channels, channel) &&
+			!vec_add(&rig->plan.writers, writer) && !vec_add(&rig->sinks, sink),
+		"allocate");
+}
+
+static void rig_start(struct rig *rig, size_t writers, hwloc_const_bitmap_t allowed)
+{
+	struct perf_event_attr attr = {
+		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			       PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU |
+			       PERF_SAMPLE_PERIOD,
+		.sample_id_all = 1,
+	};
+	struct crew_setup setup = { .plan = &rig->plan,
+				    .channels = &rig->channels,
+				    .header = &rig->header,
+				    .level = 1,
+				    .priority = PRIORITY_AUTOMATIC };
+	struct error error;
+
+	*rig = (struct rig){ .time = SECOND };
+	require(!header_add_event(&rig->header, &attr), "allocate");
+	for (size_t i = 0; i < writers; i++)
+		add_writer(rig, i, allowed);
+	setup.sinks = rig->sinks.items;
+	if (crew_start_writers(&rig->crew, &setup, &error) ||
+	    crew_start_flushers(&rig->crew, &error)) {
+		log_error(&error);
+		exit(2);
+	}
+}
+
+static void put_samples(struct rig *rig, const struct channel *channel)
+{
+	struct perf_event_header header = { .type = PERF_RECORD_SAMPLE, .size = 8 * SAMPLE_WORDS };
+	struct perf_event_mmap_page *page = channel->page;
+	uint8_t *at = (uint8_t *)page + page->data_offset + page->data_head % RING_SIZE;
+
+	while (page->data_head + WAKEUP_BYTES -
+		       __atomic_load_n(&page->data_tail, __ATOMIC_ACQUIRE) >
+	       RING_SIZE / 2)
+		sched_yield();
+	for (size_t i = 0; i < WAKEUP_BYTES / header.size; i++, at += header.size) {
+		uint64_t noise = ++rig->samples * 0x9e3779b97f4a7c15 >> 58;
+		uint64_t sample[SAMPLE_WORDS] = { load_u64(&header),	     channel->writer + 1,
+						  0x401000 + noise % 8 * 16, 1000,
+						  rig->time += 500 + noise,  0,
+						  channel->writer,	     1 };
+
+		memcpy(at, sample, sizeof(sample));
+	}
+	__atomic_store_n(&page->data_head, page->data_head + WAKEUP_BYTES, __ATOMIC_RELEASE);
+	eventfd_write(channel->descriptors.items[0].fd, 1);
+}
+
+static void feed(struct rig *rig, size_t bytes_per_writer)
+{
+	for (size_t fed = 0; fed < bytes_per_writer; fed += TURN_BYTES)
+		vec_for_each(channel, &rig->channels)
+			for (size_t turn = 0; turn < MIN(TURN_BYTES, bytes_per_writer - fed);
+			     turn += WAKEUP_BYTES)
+				put_samples(rig, channel);
+	crew_stop(&rig->crew);
+	while (!crew_has_stopped(&rig->crew))
+		crew_listen(&rig->crew);
+}
+
+static void rig_free(struct rig *rig)
+{
+	crew_free(&rig->crew);
+	channels_free(&rig->channels);
+	vec_free(&rig->sinks);
+	header_free(&rig->header);
+	plan_free(&rig->plan);
+}
+
+/* Counts this thread's system calls, and with `inherit` also those of threads yet to start. -1
+ * without root. */
+static int count_system_calls(bool inherit)
+{
+	struct event_list events = { 0 };
+	struct catalog catalog;
+	struct error error;
+	int fd = -1;
+
+	if (!catalog_open(&catalog, &error) &&
+	    !events_parse(&events, &catalog, "raw_syscalls:sys_enter", &error)) {
+		events.items[0].attr.inherit = inherit;
+		fd = sys_perf_event_open(&events.items[0].attr, 0, -1, -1, 0);
+	}
+	event_list_free(&events);
+	catalog_close(&catalog);
+	return MAX(fd, -1);
+}
+
+static uint64_t read_and_close(int fd)
+{
+	uint64_t count = 0;
+
+	require(fd < 0 || read(fd, &count, sizeof(count)) == sizeof(count), "read a counter");
+	file_close(&fd);
+	return count;
+}
+
+static uint64_t cpu_time_of_other_threads(void)
+{
+	return clock_read(CLOCK_PROCESS_CPUTIME_ID) - clock_read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static bool run(size_t writers, size_t bytes_per_writer, hwloc_const_bitmap_t allowed)
+{
+	int own_calls = count_system_calls(false), all_calls = count_system_calls(true);
+	double mebibytes = (double)(writers * bytes_per_writer) / MIB;
+	uint64_t cpu_time = cpu_time_of_other_threads(), wakeups = 0, calls;
+	struct rig rig;
+	bool is_exact;
+
+	rig_start(&rig, writers, allowed);
+	feed(&rig, bytes_per_writer);
+	cpu_time = cpu_time_of_other_threads() - cpu_time;
+	for (size_t i = 0; i < writers; i++)
+		wakeups += rig.crew.members[i].writer.wakeups;
+	calls = read_and_close(all_calls);
+	calls -= MIN(read_and_close(own_calls), calls);
+	is_exact = crew_progress(&rig.crew).samples == rig.samples;
+	printf("%7zu %14s %11.0f %12.2f %16.2f%s\n", writers,
+	       format_count(crew_progress(&rig.crew).samples).text,
+	       (double)cpu_time / 1000 / mebibytes, (double)wakeups / mebibytes,
+	       (double)calls / mebibytes, is_exact ? "" : "  WRONG COUNT");
+	rig_free(&rig);
+	return is_exact;
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t mebibytes = 128, most_writers = 256;
+	struct topology topology;
+	struct error error;
+	bool is_exact = true;
+
+	if ((argc > 1 && !parse_number(argv[1], &mebibytes)) ||
+	    (argc > 2 && !parse_number(argv[2], &most_writers)) || !mebibytes) {
+		fputs("usage: scale [MIB_PER_WRITER [MOST_WRITERS]]\n", stderr);
+		return 2;
+	}
+	raise_limit(RLIMIT_NOFILE);
+	require(!topology_load(&topology, false, &error), "load the topology");
+	printf("writers        samples  CPU us/MiB wake-ups/MiB system calls/MiB\n");
+	for (size_t writers = 1; writers <= most_writers; writers *= 4)
+		is_exact &= run(writers, mebibytes * MIB, topology.allowed);
+	topology_free(&topology);
+	return !is_exact;
+}
