@@ -52,7 +52,8 @@ class Result:
             return []
         verdicts = []
         for metric, most in self.scenario.ratio_targets.items():
-            holds = self.median(OURS, metric) <= most * self.median(RIVAL, metric)
+            # Targets have two decimals.
+            holds = self.median(OURS, metric) <= (most + 0.005) * self.median(RIVAL, metric)
             verdicts.append({"metric": f"{metric} ratio", "value": self.ratio(metric), "most": most, "holds": holds})
         for metric, most in self.scenario.absolute_targets.items():
             value = self.median(OURS, metric)

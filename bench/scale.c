@@ -20,10 +20,11 @@
 #include "event/syscall.h"
 #include "record/crew.h"
 
-#define RING_SIZE (2 * MIB)
-#define WAKEUP_BYTES (512 * KIB)
-#define TURN_BYTES (8 * MIB) /* to one writer before the next, as if each had a cache of its own \
-			      */
+#define RING_SIZE (4 * MIB)
+#define WAKEUP_BYTES MIB
+#define TURN_BYTES                                                                    \
+	(8 * MIB) /* to one writer before the next, as if each had a cache of its own \
+		   */
 #define SAMPLE_WORDS 8
 
 struct rig {
@@ -168,7 +169,7 @@ static uint64_t cpu_time_of_other_threads(void)
 
 static bool run(size_t writers, size_t bytes_per_writer, hwloc_const_bitmap_t allowed)
 {
-	int own_calls = count_system_calls(false), all_calls = count_system_calls(true);
+	int all_calls = count_system_calls(true), own_calls = count_system_calls(false);
 	double mebibytes = (double)(writers * bytes_per_writer) / MIB;
 	uint64_t cpu_time = cpu_time_of_other_threads(), wakeups = 0, calls;
 	struct rig rig;
@@ -179,8 +180,8 @@ static bool run(size_t writers, size_t bytes_per_writer, hwloc_const_bitmap_t al
 	cpu_time = cpu_time_of_other_threads() - cpu_time;
 	for (size_t i = 0; i < writers; i++)
 		wakeups += rig.crew.members[i].writer.wakeups;
-	calls = read_and_close(all_calls);
-	calls -= MIN(read_and_close(own_calls), calls);
+	calls = read_and_close(own_calls);
+	calls = read_and_close(all_calls) - calls;
 	is_exact = crew_progress(&rig.crew).samples == rig.samples;
 	printf("%7zu %14s %11.0f %12.2f %16.2f%s\n", writers,
 	       format_count(crew_progress(&rig.crew).samples).text,

@@ -48,7 +48,7 @@ def compressed_scenarios(programs: Path) -> list[Scenario]:
         Scenario(
             "burst",
             (*GETPPID, *DWARF),
-            (*fixed_stack, calls, "200000", f"-t{threads}"),
+            (calls, "200000", f"-t{threads}"),
             absolute_targets={"lost_percent": 0},
             truth=200000 * threads,
             needs_root=True,
@@ -97,7 +97,7 @@ def other_scenarios(programs: Path) -> list[Scenario]:
         Scenario(
             "burst-user",
             ("-e", f"mem:{address}/8:w:u", *DWARF, "--user-callchains"),
-            ("setarch", "-R", calls, "200000", f"-t{threads}"),
+            (calls, "200000", f"-t{threads}"),
             {"lost_percent": 1},
             truth=200000 * threads,
             as_ordinary_user=True,

@@ -80,38 +80,6 @@ void buffer_free(struct buffer *buffer)
 	*buffer = (struct buffer){ 0 };
 }
 
-struct cursor cursor_over(const void *bytes, size_t size)
-{
-	return (struct cursor){ .at = bytes, .left = size };
-}
-
-const void *cursor_take(struct cursor *cursor, uint64_t size)
-{
-	const uint8_t *taken = cursor->at;
-
-	if (!taken || cursor->overran || size > cursor->left) {
-		cursor->overran = true;
-		return NULL;
-	}
-	cursor->at += size;
-	cursor->left -= size;
-	return taken;
-}
-
-uint32_t cursor_u32(struct cursor *cursor)
-{
-	const void *at = cursor_take(cursor, sizeof(uint32_t));
-
-	return at ? load_u32(at) : 0;
-}
-
-uint64_t cursor_u64(struct cursor *cursor)
-{
-	const void *at = cursor_take(cursor, sizeof(uint64_t));
-
-	return at ? load_u64(at) : 0;
-}
-
 const char *cursor_text(struct cursor *cursor)
 {
 	size_t length = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+
 /* All zeros is an empty buffer. */
 struct buffer {
 	uint8_t *bytes;
@@ -34,9 +36,37 @@ struct cursor {
 	bool overran;
 };
 
-struct cursor cursor_over(const void *bytes, size_t size);
-const void *cursor_take(struct cursor *cursor, uint64_t size);
-uint32_t cursor_u32(struct cursor *cursor);
-uint64_t cursor_u64(struct cursor *cursor);
+static inline struct cursor cursor_over(const void *bytes, size_t size)
+{
+	return (struct cursor){ .at = bytes, .left = size };
+}
+
+static inline const void *cursor_take(struct cursor *cursor, uint64_t size)
+{
+	const uint8_t *taken = cursor->at;
+
+	if (!taken || cursor->overran || size > cursor->left) {
+		cursor->overran = true;
+		return NULL;
+	}
+	cursor->at += size;
+	cursor->left -= size;
+	return taken;
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+	const void *at = cursor_take(cursor, sizeof(uint32_t));
+
+	return at ? load_u32(at) : 0;
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+	const void *at = cursor_take(cursor, sizeof(uint64_t));
+
+	return at ? load_u64(at) : 0;
+}
+
 /* A NUL-ended string; "" if it has no end. */
 const char *cursor_text(struct cursor *cursor);

@@ -2,19 +2,56 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <stdlib.h>
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define SKIPPABLE_SIZE ((size_t)8)
-#define FRAME_SIZE_MAX (RECORD_SIZE_MAX - HEADER_SIZE - SKIPPABLE_SIZE)
-#define FRAME_SIZE_GOAL (48 * KIB) /* leaves room for the ratio to fall by a quarter */
-#define INPUT_THAT_ALWAYS_FITS ((size_t)65000)
+#define BLOCKS_SIZE_MAX (RECORD_SIZE_MAX - HEADER_SIZE - SKIPPABLE_SIZE - sizeof(last_block))
+#define STEP_MIN (16 * KIB) /* each block pays for its own entropy tables */
+#define STEP_CAUTION 0.8 /* the next block may compress worse than the last */
+/* An empty raw block with the "last" bit (RFC 8878, 3.1.1.2). It can follow any whole block. */
+static const uint8_t last_block[] = { 1, 0, 0 };
 
-int frame_encoder_init(struct frame_encoder *encoder, int level)
+static void plan_step(struct frame_encoder *encoder)
 {
-	*encoder = (struct frame_encoder){ .zstd = ZSTD_createCCtx(), .input_goal = 256 * KIB };
-	if (!encoder->zstd)
+	double fitting =
+		(double)(BLOCKS_SIZE_MAX - encoder->output_size) * encoder->ratio * STEP_CAUTION;
+
+	encoder->step = fitting < FRAME_STEP_MAX ? (size_t)fitting : FRAME_STEP_MAX;
+	encoder->is_full = encoder->step < STEP_MIN ||
+			   encoder->absorbed + FRAME_STEP_MAX >= encoder->input_max;
+}
+
+static void start_frame(struct frame_encoder *encoder)
+{
+	ZSTD_CCtx_reset(encoder->zstd, ZSTD_reset_session_only);
+	encoder->absorbed = encoder->output_size = 0;
+	plan_step(encoder);
+}
+
+int frame_encoder_init(struct frame_encoder *encoder, int level, uint8_t *memory, size_t input_max)
+{
+	bool has_long_records = input_max > FRAME_INPUT_MIN;
+
+	*encoder = (struct frame_encoder){
+		.input = memory, .input_max = input_max, .zstd = ZSTD_createCCtx(), .ratio = 4
+	};
+	if (!encoder->zstd || !memory)
 		return -ENOMEM;
+	encoder->output = memory + input_max;
 	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, level);
+	/* A reader needs the window in memory for each file. */
+	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_windowLog, has_long_records ? 21 : 20);
+	/* Samples repeat a few patterns. A table that fits the first-level cache finds as many. */
+	if (level == 1)
+		ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_hashLog, has_long_records ? 13 : 11);
+	/*
+	 * ZSTD_c_stableInBuffer: compress in place, which saves a copy of everything. Only
+	 * since 1.5.4 may such a buffer grow. Without it the same calls give the same frames.
+	 */
+	if (ZSTD_versionNumber() >= 10504)
+		ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_experimentalParam9, 1);
+	start_frame(encoder);
 	return 0;
 }
 
@@ -24,38 +61,8 @@ void frame_encoder_free(struct frame_encoder *encoder)
 	encoder->zstd = NULL;
 }
 
-/*
- * Records are multiples of 8 bytes, but old readers take nothing after a frame. So the padding is
- * a skippable frame that goes before it.
- */
-static size_t wrap_frame(uint8_t *out, size_t frame_size)
-{
-	size_t padding = align_up(frame_size, 8) - frame_size;
-	uint32_t skippable[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START), htole32((uint32_t)padding) };
-	uint8_t *frame = out + HEADER_SIZE + SKIPPABLE_SIZE;
-	struct perf_event_header header = {
-		.type = RECORD_COMPRESSED,
-		.size = (uint16_t)(HEADER_SIZE + SKIPPABLE_SIZE + padding + frame_size),
-	};
-
-	memmove(frame + padding, frame, frame_size);
-	memset(frame, 0, padding);
-	memcpy(out, &header, HEADER_SIZE);
-	memcpy(out + HEADER_SIZE, skippable, SKIPPABLE_SIZE);
-	return header.size;
-}
-
-static void learn_ratio(struct frame_encoder *encoder, size_t input, size_t output)
-{
-	size_t goal = input * FRAME_SIZE_GOAL / output;
-
-	/* A short frame, cut by the timer, compresses badly and says little about a long one. */
-	if (2 * input >= encoder->input_goal || goal > encoder->input_goal)
-		encoder->input_goal = CLAMP(goal, INPUT_THAT_ALWAYS_FITS, FRAME_INPUT_MAX);
-}
-
 /* At least one record, and no more than fit in `limit` bytes. */
-static size_t choose_input(const uint8_t *records, size_t size, size_t limit)
+static size_t whole_records(const uint8_t *records, size_t size, size_t limit)
 {
 	if (size <= limit)
 		return size;
@@ -63,41 +70,105 @@ static size_t choose_input(const uint8_t *records, size_t size, size_t limit)
 	return size ? size : record_header(records).size;
 }
 
-size_t frame_encode(struct frame_encoder *encoder, const uint8_t *records, size_t size,
-		    uint8_t *out, size_t *taken)
+/* zstd cannot take a block back, so the frame ends before it, or starts again if it was the first.
+ */
+static void back_off(struct frame_encoder *encoder, size_t size, bool may_try_less)
 {
-	uint8_t *frame = out + HEADER_SIZE + SKIPPABLE_SIZE;
+	size_t first_record = record_header(encoder->input).size;
 
-	for (;;) {
-		size_t frame_size;
-
-		size = choose_input(records, size, encoder->input_goal);
-		*taken = size;
-		frame_size = ZSTD_compress2(encoder->zstd, frame, FRAME_SIZE_MAX, records, size);
-		if (!ZSTD_isError(frame_size)) {
-			learn_ratio(encoder, size, frame_size);
-			return wrap_frame(out, frame_size);
-		}
-		encoder->retries++;
-		if (size <= INPUT_THAT_ALWAYS_FITS || size == record_header(records).size) {
-			*taken = record_header(records).size;
-			memcpy(out, records, *taken);
-			return *taken;
-		}
-		encoder->input_goal = MAX(size / 2, INPUT_THAT_ALWAYS_FITS);
+	encoder->retries++;
+	if (encoder->absorbed) {
+		encoder->is_full = true;
+	} else if (may_try_less && size > first_record) {
+		start_frame(encoder);
+	} else {
+		encoder->absorbed = first_record;
+		encoder->is_full = true;
 	}
 }
 
-void frame_encode_all(struct frame_encoder *encoder, const struct buffer *records,
-		      struct buffer *out)
+static void absorb_block(struct frame_encoder *encoder)
 {
-	out->failed |= records->failed;
-	for (size_t at = 0, taken; at < records->size; at += taken) {
-		uint8_t *room = buffer_reserve(out, RECORD_SIZE_MAX);
+	size_t size = whole_records(encoder->input + encoder->absorbed,
+				    encoder->staged - encoder->absorbed, encoder->step);
+	ZSTD_inBuffer in = { encoder->input, encoder->absorbed + size, encoder->absorbed };
+	ZSTD_outBuffer out = { encoder->output, 2 * FRAME_STEP_MAX, encoder->output_size };
+	bool has_failed = ZSTD_compressStream2(encoder->zstd, &out, &in, ZSTD_e_flush) != 0;
 
-		if (!room)
-			return;
-		out->size += frame_encode(encoder, records->bytes + at, records->size - at, room,
-					  &taken);
+	/* A short block, cut by the timer, says little about a long one. */
+	if (!has_failed && size >= STEP_MIN / 2)
+		encoder->ratio = (double)size / (double)(out.pos - encoder->output_size);
+	if (has_failed || out.pos > BLOCKS_SIZE_MAX) {
+		back_off(encoder, size, !has_failed);
+		return;
 	}
+	encoder->absorbed += size;
+	encoder->output_size = out.pos;
+	plan_step(encoder);
+}
+
+void frame_absorb(struct frame_encoder *encoder)
+{
+	while (encoder->absorbed < encoder->staged && !encoder->is_full)
+		absorb_block(encoder);
+}
+
+/*
+ * Records are multiples of 8 bytes, but old readers take nothing after a frame. So the padding is
+ * a skippable frame that goes before it.
+ */
+static size_t put_frame(const struct frame_encoder *encoder, uint8_t *out)
+{
+	size_t frame_size = encoder->output_size + sizeof(last_block),
+	       padding = align_up(frame_size, 8) - frame_size;
+	uint32_t skippable[4] = { htole32(ZSTD_MAGIC_SKIPPABLE_START), htole32((uint32_t)padding) };
+	struct perf_event_header header = {
+		.type = RECORD_COMPRESSED,
+		.size = (uint16_t)(HEADER_SIZE + SKIPPABLE_SIZE + padding + frame_size),
+	};
+
+	out = mempcpy(out, &header, HEADER_SIZE);
+	out = mempcpy(out, skippable, SKIPPABLE_SIZE + padding);
+	out = mempcpy(out, encoder->output, encoder->output_size);
+	memcpy(out, last_block, sizeof(last_block));
+	return header.size;
+}
+
+size_t frame_take(struct frame_encoder *encoder, uint8_t *out)
+{
+	size_t size = encoder->absorbed;
+
+	if (encoder->output_size)
+		size = put_frame(encoder, out);
+	else
+		memcpy(out, encoder->input, size);
+	encoder->staged -= encoder->absorbed;
+	memmove(encoder->input, encoder->input + encoder->absorbed, encoder->staged);
+	start_frame(encoder);
+	return size;
+}
+
+void frame_encode_all(const struct buffer *records, struct buffer *out)
+{
+	uint8_t *memory = malloc(FRAME_MEMORY(FRAME_INPUT_MIN)), *room;
+	struct frame_encoder encoder;
+	size_t at = 0;
+
+	out->failed |= frame_encoder_init(&encoder, 1, memory, FRAME_INPUT_MIN) || records->failed;
+	while (memory && (at < records->size || encoder.staged) &&
+	       (room = buffer_reserve(out, RECORD_SIZE_MAX))) {
+		if (encoder.absorbed == encoder.staged && at < records->size) {
+			size_t size = whole_records(records->bytes + at, records->size - at,
+						    encoder.step);
+
+			memcpy(encoder.input + encoder.staged, records->bytes + at, size);
+			encoder.staged += size;
+			at += size;
+		}
+		frame_absorb(&encoder);
+		if (encoder.is_full || at == records->size)
+			out->size += frame_take(&encoder, room);
+	}
+	frame_encoder_free(&encoder);
+	free(memory);
 }

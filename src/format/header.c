@@ -41,6 +41,14 @@ struct header_id *header_find_id(const struct header *header, uint64_t id)
 	return place == MAP_ABSENT ? NULL : &header->ids.items[place];
 }
 
+bool header_has_stack_dumps(const struct header *header)
+{
+	vec_for_each(event, &header->events)
+		if (event->layout.has_stack_dump)
+			return true;
+	return false;
+}
+
 void header_free(struct header *header)
 {
 	vec_for_each(event, &header->events) {

@@ -37,6 +37,7 @@ int header_name_event(struct header *header, size_t event, const char *name);
 int header_add_id(struct header *header, size_t event, uint64_t id, int cpu);
 /* NULL for an id that is not listed. */
 struct header_id *header_find_id(const struct header *header, uint64_t id);
+bool header_has_stack_dumps(const struct header *header);
 void header_free(struct header *header);
 
 /* Marks a feature present, and returns its emptied payload to fill. */

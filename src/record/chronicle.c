@@ -20,12 +20,14 @@ static void describe_command_line(struct features *features, char **argv)
 	feature_put_counted(features, FEATURE_CMDLINE, count, &words);
 }
 
-void chronicle_compression(struct features *features, int level, uint32_t ratio)
+void chronicle_compression(struct features *features, const struct header *header, int level,
+			   uint32_t ratio)
 {
 	struct buffer *payload = feature_begin(features, FEATURE_COMPRESSED);
 	const uint32_t version = 0, zstd = 1;
+	uint32_t input_max = (uint32_t)frame_input_max(header_has_stack_dumps(header));
 
-	buffer_put(payload, (uint32_t[]){ version, zstd, (uint32_t)level, ratio, FRAME_INPUT_MAX },
+	buffer_put(payload, (uint32_t[]){ version, zstd, (uint32_t)level, ratio, input_max },
 		   5 * sizeof(uint32_t));
 }
 
@@ -34,6 +36,7 @@ int chronicle_header(struct header *header, const struct rigging *rigging, enum 
 {
 	const struct record_options *options = rigging->options;
 	struct features *features = &header->features;
+	int err;
 
 	feature_put_string(feature_begin(features, FEATURE_VERSION), VERSION_FEATURE);
 	describe_command_line(features, options->argv);
@@ -41,11 +44,12 @@ int chronicle_header(struct header *header, const struct rigging *rigging, enum 
 	describe_pmus(features, &options->catalog.pmus);
 	if (options->sampling.fields & PERF_SAMPLE_PHYS_ADDR)
 		describe_memory_blocks(features, &rigging->topology);
-	if (options->level)
-		chronicle_compression(features, options->level, 1);
 	if (form == FORM_DIRECTORY)
 		buffer_put_u64(feature_begin(features, FEATURE_DIR_FORMAT), 1);
-	return describe_events(header, &rigging->channels, &options->catalog.tracefs, error);
+	err = describe_events(header, &rigging->channels, &options->catalog.tracefs, error);
+	if (options->level)
+		chronicle_compression(features, header, options->level, 1);
+	return err;
 }
 
 static void put_cpus(struct buffer *out, hwloc_const_bitmap_t cpus)

@@ -8,7 +8,8 @@
 
 int chronicle_header(struct header *header, const struct rigging *rigging, enum recording_form form,
 		     struct error *error);
-void chronicle_compression(struct features *features, int level, uint32_t ratio);
+void chronicle_compression(struct features *features, const struct header *header, int level,
+			   uint32_t ratio);
 void chronicle_preamble(struct buffer *out, const struct rigging *rigging,
 			enum recording_form form);
 /* The kernel and the tasks that exist already. Tracking must be on, or changes meanwhile are

@@ -63,6 +63,7 @@ static int start_writer(struct crew *crew, const struct crew_setup *setup, size_
 	writer.drain.spool = (struct spool_setup){
 		.writer = index,
 		.level = setup->level,
+		.frame_input_max = frame_input_max(header_has_stack_dumps(setup->header)),
 		.pool_size = pool_size_for(setup->plan, plan, setup->memory),
 		.node = plan->node,
 		.flusher = &crew->flushers[setup->is_funnelled ? 0 : index],

@@ -103,6 +103,9 @@ static inline size_t trim_sample(struct copier *copier, const struct source *sou
 {
 	struct stack_dump dump;
 
+	/* The next sample is likely as long, and its last word says how much of it to copy. */
+	__builtin_prefetch(sample + size);
+	__builtin_prefetch(sample + 2 * size - 8);
 	if (!sample_find_stack_dump(source->layout, sample, &dump))
 		return size;
 	source->counts->stack_dumps += dump.filled != 0;
@@ -282,7 +285,7 @@ enum drain_state drain_pass(struct drain *drain, uint64_t now)
 	return state;
 }
 
-void drain_flush(struct drain *drain, uint64_t now)
+void drain_flush(struct drain *drain, uint64_t now, bool is_urgent)
 {
 	/* Some kernels drop timer samples without a record of it, so a busy ring is asked anyway.
 	 */
@@ -292,7 +295,7 @@ void drain_flush(struct drain *drain, uint64_t now)
 		lane->head_at_flush = lane->ring.head;
 	}
 	report_losses_if_due(drain, now);
-	spool_flush(&drain->spool);
+	spool_flush(&drain->spool, !is_urgent);
 	drain->known_time = flusher_newest(drain->spool.setup.flusher);
 }
 

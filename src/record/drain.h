@@ -39,7 +39,7 @@ enum drain_state {
 
 /* Takes a bounded amount from the rings, oldest first. */
 enum drain_state drain_pass(struct drain *drain, uint64_t now);
-/* Sends on what has been taken. */
-void drain_flush(struct drain *drain, uint64_t now);
+/* Sends on what has been taken. Unless it is urgent, the last of it may wait for the next call. */
+void drain_flush(struct drain *drain, uint64_t now, bool is_urgent);
 /* Takes all that is left and counts the last losses, waiting for the disk if it must. */
 void drain_finish(struct drain *drain);

@@ -51,7 +51,7 @@ static void describe_outcome(struct session *session, struct features *late)
 		buffer_put_u64(times, tally->last_sample_time);
 	}
 	if (session->options->level && progress.stored_bytes)
-		chronicle_compression(late, session->options->level,
+		chronicle_compression(late, &session->header, session->options->level,
 				      (uint32_t)MAX(progress.raw_bytes / progress.stored_bytes, 1));
 }
 

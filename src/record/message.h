@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 enum message_kind {
+	MESSAGE_NONE,
+
 	/* Down a writer's own pipe. Closing that pipe means stop. */
 	MESSAGE_FLUSH,
 	MESSAGE_REPORT,

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "format/container.h"
+#include "format/frame.h"
 
 #define LATE_FEATURES_ROOM (64 * KIB)
 
@@ -184,11 +185,9 @@ static int begin_funnel(struct output *output, const struct header *header,
 }
 
 int output_begin(struct output *output, const struct header *header, const struct buffer *preamble,
-		 size_t writers, int level, struct error *error)
+		 size_t writers, bool compresses, struct error *error)
 {
-	/* The side band is small and sits on the path to starting, so it gets the fastest level. */
-	if (level && frame_encoder_init(&output->encoder, 1))
-		return fail_memory(error);
+	output->compresses = compresses;
 	if (output->destination.form == FORM_DIRECTORY)
 		return begin_directory(output, header, preamble, writers, error);
 	return begin_funnel(output, header, preamble, writers, error);
@@ -216,9 +215,9 @@ int output_add_side_band(struct output *output, const struct buffer *records, st
 	struct buffer frames = { 0 };
 	int err;
 
-	if (!output->encoder.zstd)
+	if (!output->compresses)
 		return append_side_band(output, records, error);
-	frame_encode_all(&output->encoder, records, &frames);
+	frame_encode_all(records, &frames);
 	err = append_side_band(output, &frames, error);
 	buffer_free(&frames);
 	return err;
@@ -230,7 +229,6 @@ int output_end_side_band(struct output *output, struct error *error)
 	struct buffer marker = { 0 };
 	int err;
 
-	frame_encoder_free(&output->encoder);
 	if (output->destination.form == FORM_DIRECTORY)
 		return sink_close(sink) ? output_describe_failure(output, sink, error) : 0;
 	put_finished_init(&marker);
@@ -306,7 +304,6 @@ void output_close(struct output *output)
 	}
 	guardian_stop(&output->guardian);
 	destination_close(&output->destination);
-	frame_encoder_free(&output->encoder);
 	buffer_free(&output->header_records);
 	output->is_claimed = false;
 }

@@ -1,7 +1,6 @@
 /* The recording being made: a directory, a single file or a pipe stream, valid from its start. */
 #pragma once
 
-#include "format/frame.h"
 #include "format/header.h"
 #include "record/guardian.h"
 #include "record/sink.h"
@@ -11,7 +10,7 @@ struct output {
 	struct destination destination;
 	struct guardian guardian;
 	VEC(struct sink) sinks; /* a directory has one for each writer, and then the side band's */
-	struct frame_encoder encoder; /* for the side band; unused without compression */
+	bool compresses;
 	struct buffer header_records; /* of a directory's header file */
 	int reserve_fd; /* a file without a name that holds disk space for finishing */
 	uint64_t header_size;
@@ -22,7 +21,7 @@ int output_claim(struct output *output, const char *path, bool as_directory, siz
 		 struct error *error);
 /* Writes the header and `preamble`, and makes the sinks. */
 int output_begin(struct output *output, const struct header *header, const struct buffer *preamble,
-		 size_t writers, int level, struct error *error);
+		 size_t writers, bool compresses, struct error *error);
 /* Synthesized records, before the flushers start. */
 int output_add_side_band(struct output *output, const struct buffer *records, struct error *error);
 int output_end_side_band(struct output *output, struct error *error);

@@ -7,7 +7,8 @@
 #include "base/units.h"
 #include "event/syscall.h"
 
-#define WAKEUP_BYTES (512 * KIB) /* so that the writer finds the samples still in the cache */
+#define WAKEUP_BYTES \
+	(2 * MIB) /* beyond this, fewer wake-ups save nothing and the job pauses longer */
 #define DESCRIPTORS_PER_WRITER 5
 #define DESCRIPTORS_SPARE 32
 

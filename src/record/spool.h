@@ -10,6 +10,7 @@
 struct spool_setup {
 	size_t writer;
 	int level; /* 0 for no compression */
+	size_t frame_input_max;
 	size_t pool_size;
 	int node;
 	struct flusher *flusher;
@@ -22,11 +23,12 @@ struct spool {
 
 	struct spool_setup setup;
 	bool is_funnelled;
+	bool has_filled_frame; /* since the last flush */
 	struct block *block;
-	uint8_t *staging;
+	uint8_t *start; /* of what has been put since room was last made */
 	struct frame_encoder encoder;
-	uint64_t marked_promise; /* in the last mark */
-	uint64_t stored_promise; /* when the staging area was last empty */
+	uint64_t next_mark_at; /* in raw_bytes */
+	uint64_t stored_promise; /* holds for all that is not in a block yet */
 	uint64_t submitted_promise;
 	uint64_t raw_bytes, raw_bytes_submitted, stored_bytes;
 	struct pool pool;
@@ -39,7 +41,10 @@ void spool_free(struct spool *spool);
 bool spool_make_room(struct spool *spool, size_t size);
 /* Whether the disk is so far behind that the remaining blocks are kept for the side band. */
 bool spool_is_short(struct spool *spool);
-/* Sends everything on its way, unless that would only add part-filled blocks to a backlog. */
-void spool_flush(struct spool *spool);
+/*
+ * Sends what it has on its way, unless that would only add part-filled blocks to a backlog. A busy
+ * spool keeps a frame that began since the last call, if it `may_keep` it: short frames are larger.
+ */
+void spool_flush(struct spool *spool, bool may_keep);
 /* Sends everything. False if the pool is dry; call it again. */
 bool spool_finish(struct spool *spool);

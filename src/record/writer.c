@@ -6,8 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-#define FLUSH_INTERVAL \
-	(400 * MILLISECOND) /* a kill may undo one write, and still cost under a second */
+#define FLUSH_INTERVAL (400 * MILLISECOND) /* a sample waits for two at most, so under a second */
 #define DISK_RETRY_MS 5
 #define EVENTS_PER_WAIT 64
 
@@ -103,27 +102,32 @@ static bool wait_for_work(struct writer *writer, int timeout, uint64_t *now)
 	return has_message;
 }
 
+static int timeout_after(enum drain_state state, uint64_t flush_at, uint64_t now)
+{
+	if (state == DRAIN_CAUGHT_UP)
+		return clock_timeout(flush_at, now);
+	return state == DRAIN_WAITS_FOR_DISK ? DISK_RETRY_MS : 0;
+}
+
 static void serve(struct writer *writer)
 {
 	uint64_t now = clock_now(), flush_at = now + FLUSH_INTERVAL;
 	enum drain_state state = DRAIN_BEHIND;
 
 	for (;;) {
-		int timeout = state == DRAIN_BEHIND	      ? 0
-			      : state == DRAIN_WAITS_FOR_DISK ? DISK_RETRY_MS
-							      : clock_timeout(flush_at, now);
-		struct message message;
-		bool has_message = wait_for_work(writer, timeout, &now);
+		struct message message = { .kind = MESSAGE_NONE };
+		bool is_urgent;
 
-		if (has_message && !message_receive(writer->setup.message_fd, &message))
+		if (wait_for_work(writer, timeout_after(state, flush_at, now), &now) &&
+		    !message_receive(writer->setup.message_fd, &message))
 			return;
 		state = drain_pass(&writer->drain, now);
-		if (now >= flush_at || writer->setup.is_unbuffered ||
-		    (has_message && message.kind == MESSAGE_FLUSH)) {
-			drain_flush(&writer->drain, now);
+		is_urgent = writer->setup.is_unbuffered || message.kind == MESSAGE_FLUSH;
+		if (is_urgent || now >= flush_at) {
+			drain_flush(&writer->drain, now, is_urgent);
 			flush_at = now + FLUSH_INTERVAL;
 		}
-		if (has_message && message.kind == MESSAGE_REPORT)
+		if (message.kind == MESSAGE_REPORT)
 			tell(writer, MESSAGE_WRITER_PROGRESS);
 	}
 }
