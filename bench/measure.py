@@ -46,7 +46,9 @@ def run_timed(prefix: tuple[str, ...], scenario: Scenario, programs: Path, work:
         raise RunFailed(" ".join(log.read_text(errors="replace").split())[:200])
     job_start, job_end, job_cpu, memory = map(float, report.read_text().split())
     cpu = usage.ru_utime + usage.ru_stime - job_cpu
-    return Timing(ended - began, job_start - began, job_end - job_start, ended - job_end, cpu, memory)
+    return Timing(
+        ended - began, job_start - began, job_end - job_start, ended - job_end, cpu, memory
+    )
 
 
 def read_summary(programs: Path, path: Path) -> dict[str, Any]:
@@ -69,14 +71,24 @@ def lost_samples(scenario: Scenario, summary: dict[str, Any]) -> int:
     return int(summary["lost"] - summary["lost_by_cause"]["dropped_by_kernel"])
 
 
-def measure(recorder: Recorder, scenario: Scenario, programs: Path, work: Path, alone: float) -> Metrics:
+def measure(
+    recorder: Recorder, scenario: Scenario, programs: Path, work: Path, alone: float
+) -> Metrics:
     """`alone` is the job's time without a recorder."""
     output, summary_file = work / "recording", work / "summary"
     remove(output)
     remove(summary_file)
-    destination = ("/dev/null", "--summary", str(summary_file)) if recorder.discards else (str(output),)
-    timing = run_timed((*recorder.command, *scenario.options, "-o", *destination), scenario, programs, work)
-    summary = json.loads(summary_file.read_text()) if recorder.discards else read_summary(programs, output)
+    destination = (
+        ("/dev/null", "--summary", str(summary_file)) if recorder.discards else (str(output),)
+    )
+    timing = run_timed(
+        (*recorder.command, *scenario.options, "-o", *destination), scenario, programs, work
+    )
+    summary = (
+        json.loads(summary_file.read_text())
+        if recorder.discards
+        else read_summary(programs, output)
+    )
     remove(output)
     kept, lost = summary["samples"], lost_samples(scenario, summary)
     metrics = {

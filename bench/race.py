@@ -24,7 +24,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=5, help="of each recorder on each load")
     parser.add_argument("--duel", action="store_true", help=f"race only '{RIVAL}'")
     parser.add_argument("--scratch", type=Path, help="where recordings go; the default is TMPDIR")
-    parser.add_argument("--results", type=Path, help="for bench.json and bench.svg; the default is the build folder")
+    parser.add_argument(
+        "--results", type=Path, help="for bench.json and bench.svg; the default is the build folder"
+    )
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -47,7 +49,11 @@ def race(scenario: Scenario, arguments: argparse.Namespace, programs: Path, work
         work = work / "user"
         work.mkdir()
         os.chown(work, NOBODY, NOBODY)
-    field = [r for r in recorders(scenario, programs, arguments.perf) if not arguments.duel or r.name in (OURS, RIVAL)]
+    field = [
+        r
+        for r in recorders(scenario, programs, arguments.perf)
+        if not arguments.duel or r.name in (OURS, RIVAL)
+    ]
     alone = statistics.median(run_timed((), scenario, programs, work).job for _ in range(3))
     for turn in range(arguments.runs):
         # In turn, and from a new starting place, so that no recorder always follows the same one.

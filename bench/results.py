@@ -54,10 +54,19 @@ class Result:
         for metric, most in self.scenario.ratio_targets.items():
             # Targets have two decimals.
             holds = self.median(OURS, metric) <= (most + 0.005) * self.median(RIVAL, metric)
-            verdicts.append({"metric": f"{metric} ratio", "value": self.ratio(metric), "most": most, "holds": holds})
+            verdicts.append(
+                {
+                    "metric": f"{metric} ratio",
+                    "value": self.ratio(metric),
+                    "most": most,
+                    "holds": holds,
+                }
+            )
         for metric, most in self.scenario.absolute_targets.items():
             value = self.median(OURS, metric)
-            verdicts.append({"metric": metric, "value": value, "most": most, "holds": value <= most})
+            verdicts.append(
+                {"metric": metric, "value": value, "most": most, "holds": value <= most}
+            )
         return verdicts
 
     def text(self) -> str:
@@ -66,19 +75,26 @@ class Result:
         ratios = map(self.ratio, COLUMNS)
         rows.append(["ours / tuned --threads", *("-" if r is None else f"{r:.2f}" for r in ratios)])
         widths = [max(map(len, column)) for column in zip(*rows)]
-        lines = [f"{self.scenario.name}: {' '.join(self.scenario.options)}{' -z' * self.scenario.compressed}"]
+        lines = [
+            f"{self.scenario.name}: {' '.join(self.scenario.options)}{' -z' * self.scenario.compressed}"
+        ]
         for name, *cells in rows:
             lines.append("  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
         lines += [f"  {name} failed: {reason}" for name, reason in self.failures.items()]
         for verdict in self.verdicts():
             value = "-" if verdict["value"] is None else f"{verdict['value']:.4g}"
             outcome = "holds" if verdict["holds"] else "MISSED"
-            lines.append(f"  target: {verdict['metric']} {value}, at most {verdict['most']}: {outcome}")
+            lines.append(
+                f"  target: {verdict['metric']} {value}, at most {verdict['most']}: {outcome}"
+            )
         return "\n".join(lines) + "\n"
 
     def as_json(self) -> dict[str, Any]:
         recorders = {
-            name: {"median": {metric: self.median(name, metric) for metric in runs[0]}, "runs": runs}
+            name: {
+                "median": {metric: self.median(name, metric) for metric in runs[0]},
+                "runs": runs,
+            }
             for name, runs in self.runs.items()
         }
         return {
@@ -94,9 +110,13 @@ class Result:
 
 def chart_panel(result: Result, top: int) -> list[str]:
     longest = max(result.median(name, "cpu_per_sample_ns") for name in result.runs)
-    parts = [f'<text x="10" y="{top}" font-weight="bold">{html.escape(result.scenario.name)}</text>']
+    parts = [
+        f'<text x="10" y="{top}" font-weight="bold">{html.escape(result.scenario.name)}</text>'
+    ]
     for row, name in enumerate(result.runs):
-        cost, lost = (result.median(name, metric) for metric in ("cpu_per_sample_ns", "lost_percent"))
+        cost, lost = (
+            result.median(name, metric) for metric in ("cpu_per_sample_ns", "lost_percent")
+        )
         y, width = top + 8 + 18 * row, 380 * cost / longest
         colour = "#1a7f37" if name == OURS else "#8c959f"
         label = f"{number(cost)} ns" + (f", {number(lost)}% lost" if lost else "")
@@ -109,7 +129,9 @@ def chart_panel(result: Result, top: int) -> list[str]:
 
 
 def chart(results: list[Result]) -> str:
-    parts = ['<text x="10" y="22" font-size="16">Recorder CPU per kept sample (median; less is better)</text>']
+    parts = [
+        '<text x="10" y="22" font-size="16">Recorder CPU per kept sample (median; less is better)</text>'
+    ]
     top = 52
     for result in results:
         is_about_cost = "cpu_per_sample_ns" in result.scenario.ratio_targets

@@ -154,7 +154,10 @@ def recorders(scenario: Scenario, programs: Path, perf: str) -> list[Recorder]:
     ours = (str(programs / "perfstream"), "record", "--threads=core")
     level = ("-z",) if scenario.compressed else ()
     is_privileged = os.geteuid() == 0 and not scenario.as_ordinary_user
-    tunings = {"tuned": ("--no-bpf-event", "-B", "-N", "-m", tuned_ring(is_privileged)), "default": ()}
+    tunings = {
+        "tuned": ("--no-bpf-event", "-B", "-N", "-m", tuned_ring(is_privileged)),
+        "default": (),
+    }
     modes = {"--threads": ("--threads=core",), "--aio": ("--aio",), "serial": ()}
     rivals = [
         Recorder(f"perf {tuning} {mode}", (perf, "record", *flags, *mode_flags, *level))

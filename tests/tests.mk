@@ -43,7 +43,7 @@ check-tsan: ## the tests of the threads under ThreadSanitizer
 stress: all $(JOBS) ## hundreds of kills and attachments, for some minutes
 	$(Q)$(PYTEST) -m stress $(PYTEST_FLAGS) tests/e2e
 
-$(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(CORE_OBJECTS)
+$(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(CORE_OBJECTS) $(filter $(BUILD)/src/cli/digest%,$(CLI_OBJECTS))
 	$(call say,LINK)
 	$(Q)mkdir -p $(@D) && $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 

@@ -1,0 +1,25 @@
+C_SOURCES = $(wildcard src/*/*.c tests/*/*.c bench/*.c)
+C_HEADERS = $(wildcard src/*/*.h tests/*/*.h include/*/*.h)
+PYTHON_SOURCES = $(wildcard bench/*.py tests/*/*.py)
+SHELL_SOURCES = .ci/run tests/fuzz/run $(filter-out %.mk,$(wildcard tools/*))
+
+demo: all ## record a real program and show its profile
+	$(Q)tools/demo $(BUILD) $(PYTHON) $(PERF)
+
+lint: $(C_SOURCES:%=tidy/%) ## formatting, clang-tidy, and the linters for shell and Python
+	$(Q)clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
+	$(Q)tools/check-layers
+	$(Q)shellcheck $(SHELL_SOURCES)
+	$(Q)$(PYTHON) -m black --quiet --diff --check --line-length 100 $(PYTHON_SOURCES)
+	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 $(PYTHON_SOURCES)
+	$(Q)$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy bench
+
+tidy/%:
+	$(call say,TIDY)
+	$(Q)report=$$(clang-tidy --quiet $* -- $(OWN_CPPFLAGS) 2>&1) || { echo "$$report"; exit 1; }
+
+format: ## format the C and Python sources
+	$(Q)clang-format -i $(C_SOURCES) $(C_HEADERS)
+	$(Q)$(PYTHON) -m black --quiet --line-length 100 $(PYTHON_SOURCES)
+
+.PHONY: demo lint format

@@ -126,7 +126,9 @@ def test_option_table_in_the_manual_matches_the_parser():
     page = (SOURCE / "Documentation/perf-options.md").read_text()
     rows = re.findall(r"(?m)^\| (`-.*?) \| (same|different|refused|ours)", page)
     verdicts = {name: verdict for names, verdict in rows for name in re.findall("`(.*?)`", names)}
-    listed = re.findall(r"(?m)^ +(?:(-\w),? )?(--[\w-]+)?", run("perfstream", "record", "-h").stdout)
+    listed = re.findall(
+        r"(?m)^ +(?:(-\w),? )?(--[\w-]+)?", run("perfstream", "record", "-h").stdout
+    )
     offered = {name for pair in listed for name in pair if name} - {"-h", "--help"}
     assert offered == {name for name, verdict in verdicts.items() if verdict != "refused"}
     for name in set(verdicts) - offered:

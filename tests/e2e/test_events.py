@@ -35,7 +35,9 @@ def plain(faults, folder):
     make_pmu("cpu", {**CORE, "type": 4})
     for index in (0, 1):
         files = {"type": 20 + index, "cpumask": CPUS[0], "format/event": "config:0-7"}
-        make_pmu(f"uncore_imc_{index}", {**files, "events/reads": "event=4", "events/reads.unit": "B"})
+        make_pmu(
+            f"uncore_imc_{index}", {**files, "events/reads": "event=4", "events/reads.unit": "B"}
+        )
     return {**faults(pmu="opened"), "SYSFS_PATH": str(folder / "sys")}
 
 
@@ -93,21 +95,34 @@ def test_wrong_terms(event, complaint, plain):
 def test_pmu_prefix_opens_each_unit_on_its_own_cpu(plain):
     record("-a", "-e", "imc/reads/", "true", env=plain)
     assert opened() == {(20, 4, CPUS[0]), (21, 4, CPUS[0])}
-    assert [event["name"] for event in info()["events"][:2]] == [f"uncore_imc_{i}/reads/" for i in "01"]
+    assert [event["name"] for event in info()["events"][:2]] == [
+        f"uncore_imc_{i}/reads/" for i in "01"
+    ]
 
 
 def test_vendor_names(plain):
     if "libpfm4" not in run("perfstream", "--version").stdout or os.uname().machine != "x86_64":
         pytest.skip("needs libpfm4 on x86-64")
     environment = {**plain, "LIBPFM_FORCE_PMU": "skl"}
-    record("-e", "uops_issued.any:u", "--pfm-events", "BR_INST_RETIRED:NEAR_CALL", "true", env=environment)
+    record(
+        "-e",
+        "uops_issued.any:u",
+        "--pfm-events",
+        "BR_INST_RETIRED:NEAR_CALL",
+        "true",
+        env=environment,
+    )
     assert {config & 0xFFFF for _, config, _ in opened()} == {0x010E, 0x02C4}
     assert "uops_issued.any " in run("perfstream", "list", "vendor", env=environment).stdout
 
 
 @pytest.mark.parametrize(
     "options, filters",
-    [(["-b"], "ANY"), (["-j", "any_ret,u"], "USER|ANY_RETURN"), (["--call-graph", "lbr"], "CALL_STACK")],
+    [
+        (["-b"], "ANY"),
+        (["-j", "any_ret,u"], "USER|ANY_RETURN"),
+        (["--call-graph", "lbr"], "CALL_STACK"),
+    ],
 )
 def test_branch_stacks_stay_off_the_tracking_event(options, filters, plain):
     record(*options, "true", env=plain)
@@ -121,7 +136,11 @@ def test_hybrid_opens_a_generic_event_on_each_core_pmu(hybrid, two_cpus):
     record("--threads", "-e", "{cycles,instructions},r10,cs", "true", env=hybrid)
     big, little = two_cpus
     expected = {(0, 4 << 32, big), (0, 4 << 32 | 1, big), (4, 0x10, big)}
-    assert opened() == expected | {(0, 10 << 32, little), (0, 10 << 32 | 1, little), (10, 0x10, little)}
+    assert opened() == expected | {
+        (0, 10 << 32, little),
+        (0, 10 << 32 | 1, little),
+        (10, 0x10, little),
+    }
     names = [event["name"] for event in info()["events"]]
     assert names[:2] == ["cpu_atom/cycles/", "cpu_atom/instructions/"] and len(names) == 8
     assert perf("report", "--header-only").count("# group:") == 2
@@ -152,7 +171,11 @@ def test_precision_falls_to_what_the_pmu_has(plain):
     [
         ("6.1", [], []),
         ("5.15", [], ["lost counts"]),
-        ("5.10", ["--buildid-mmap", "-W", "--data-page-size"], ["build ids", "weight", "page sizes"]),
+        (
+            "5.10",
+            ["--buildid-mmap", "-W", "--data-page-size"],
+            ["build ids", "weight", "page sizes"],
+        ),
         ("4.18", ["-g"], ["lost counts", "BPF code"]),
         ("3.10", ["-k", "mono"], ["choice of clock", "MMAP2"]),
     ],

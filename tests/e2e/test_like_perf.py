@@ -135,7 +135,11 @@ def perf_of_the_manual():
 
 @pytest.mark.parametrize("line", COMMAND_LINES)
 def test_same_as_perf(line, start):
-    values = {"cpu": CPUS[0], "tracepoint": TRACEPOINT, "address": run("calls", "-a").stdout.strip()}
+    values = {
+        "cpu": CPUS[0],
+        "tracepoint": TRACEPOINT,
+        "address": run("calls", "-a").stdout.strip(),
+    }
     values["pid"] = start("sleep", 60).pid
     options = shlex.split(re.sub(r"\{(\w+)\}", lambda name: str(values[name[1]]), line))
     for tool in (PERF, "perfstream"):
@@ -145,7 +149,9 @@ def test_same_as_perf(line, start):
     assert sampling_events("ours", ignored) == sampling_events("theirs", ignored) != []
     assert side_band("ours") == side_band("theirs")
     assert os.path.isdir("ours") == os.path.isdir("theirs")
-    groups = [perf("report", "--header-only", path=path).count("# group:") for path in ("ours", "theirs")]
+    groups = [
+        perf("report", "--header-only", path=path).count("# group:") for path in ("ours", "theirs")
+    ]
     assert groups[0] == groups[1]
     if re.search("getppid|tracepoint|mem:", line):
         assert known_counts("ours") == known_counts("theirs")

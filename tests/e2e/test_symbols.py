@@ -178,7 +178,11 @@ def test_header_has_the_features_that_perf_writes():
     run(PERF, "record", "--no-bpf-event", "-o", "theirs", "--threads", "-e", "cs", "calls", 10)
     record("--threads", "-e", "cs", "calls", 100, "-r1000")
     not_ours = {"MEM_TOPOLOGY", "BPF_PROG_INFO", "BPF_BTF", "PMU_CAPS"}
-    assert missing(OUT) - missing("theirs") <= not_ours | {"CPU_DOMAIN_INFO", "E_MACHINE", "CLN_SIZE"}
+    assert missing(OUT) - missing("theirs") <= not_ours | {
+        "CPU_DOMAIN_INFO",
+        "E_MACHINE",
+        "CLN_SIZE",
+    }
     pattern = r"(?m)^# (?:hostname|os release|arch|nrcpus|cpudesc|total mem|sibling|CPU \d).*"
     ours, theirs = (perf("report", "--header-only", "-I", path=path) for path in (OUT, "theirs"))
     assert re.findall(pattern, ours) == re.findall(pattern, theirs)

@@ -1,0 +1,25 @@
+"""The harness works and counts truly. No time is asserted."""
+
+import json
+import sys
+import xml.dom.minidom
+
+import pytest
+
+from support import BUILD, IS_SANITIZED, PERF, SOURCE, run
+
+
+@pytest.mark.threads
+def test_simulated_rings_are_counted_exactly():
+    rows = [line.split()[:2] for line in run(BUILD / "bench/scale", 2, 16).stdout.splitlines()[1:]]
+    assert rows == [[str(writers), f"{writers * 2 * 16384:,}"] for writers in (1, 4, 16)]
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="the harness is the same for every build")
+def test_race_writes_its_results(folder):
+    options = ("--build", BUILD, "--perf", PERF, "--runs", 2, "--results", folder)
+    result = run(sys.executable, "-B", SOURCE / "bench/race.py", *options, "true")
+    (scenario,) = json.loads((folder / "bench.json").read_text())["scenarios"]
+    assert [len(entry["runs"]) for entry in scenario["recorders"].values()] == [2, 2]
+    assert scenario["ratios"]["wall_ms"] > 0 and "target: wall_ms ratio" in result.stdout
+    assert xml.dom.minidom.parse("bench.svg").documentElement.tagName == "svg"

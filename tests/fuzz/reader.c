@@ -1,0 +1,65 @@
+/* Any bytes as a recording: in order, and as `info` scans and shows it. */
+#include <perfstream/reader.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "cli/digest.h"
+#include "fuzz.h"
+
+#define RECORDS_MAX 200000 /* a few frames can hold millions, legally and slowly */
+
+/* The number of samples, -1 after an error, or RECORDS_MAX. */
+static int64_t count_in_order(int fd)
+{
+	struct perfstream_reader *reader = perfstream_reader_new();
+	int result = perfstream_reader_open_fd(reader, fd), records = 0;
+	const struct perfstream_record *record;
+	int64_t samples = 0;
+
+	while (result >= 0 && ++records < RECORDS_MAX &&
+	       (result = perfstream_reader_next(reader, &record)) > 0) {
+		insist(record->size == record_header(record->data).size);
+		insist(record->event < (int64_t)perfstream_reader_event_count(reader));
+		samples += record->type == PERF_RECORD_SAMPLE;
+	}
+	insist(result >= 0 || perfstream_reader_error(reader)[0]);
+	perfstream_reader_free(reader);
+	return result < 0 ? -1 : records == RECORDS_MAX ? RECORDS_MAX : samples;
+}
+
+static void show(const struct summary *summary)
+{
+	static FILE *nowhere;
+	struct digest digest;
+
+	if (!nowhere)
+		nowhere = fopen("/dev/null", "we");
+	if (digest_make(&digest, summary) == 0) {
+		digest_print(&digest, nowhere);
+		digest_put_json(&digest, &(struct json){ .out = nowhere });
+	}
+	digest_free(&digest);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("recording", MFD_CLOEXEC);
+	struct summary summary = { 0 };
+	struct recording recording;
+	struct error error;
+	int64_t samples;
+
+	insist(file_write(fd, data, size, NULL) == 0);
+	samples = count_in_order(fd);
+	if (recording_open_fd(&recording, fd, "input", &error) == 0 && samples != RECORDS_MAX &&
+	    summary_scan(&summary, &recording, &error) == 0) {
+		insist((int64_t)tally_total(&summary.tally).samples == samples);
+		show(&summary);
+	}
+	summary_free(&summary);
+	recording_close(&recording);
+	close(fd);
+	return 0;
+}

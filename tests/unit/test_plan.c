@@ -1,0 +1,256 @@
+/* Plans and ring sizes for machines that we do not have. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "plan/budget.h"
+#include "support.h"
+
+/* Linux numbers the second threads of all cores after the first: CPU n and n + 16 are siblings. */
+#define SMT_SERVER "package:2 numa:2 core:4 pu:2(indexes=2*16:1*2)"
+
+struct bench {
+	struct topology topology;
+	struct plan plan;
+	struct error error;
+};
+
+static int set_up(void **state)
+{
+	*state = calloc(1, sizeof(struct bench));
+	return !*state;
+}
+
+static int tear_down(void **state)
+{
+	struct bench *bench = *state;
+
+	plan_free(&bench->plan);
+	topology_free(&bench->topology);
+	free(bench);
+	return 0;
+}
+
+static struct bench *machine(void **state, const char *description)
+{
+	struct bench *bench = *state;
+
+	setenv("HWLOC_SYNTHETIC", description, 1);
+	assert_int_equal(topology_load(&bench->topology, true, &bench->error), 0);
+	return bench;
+}
+
+static void take_offline(struct bench *bench, const char *list)
+{
+	hwloc_bitmap_t offline = cpus_new();
+
+	hwloc_bitmap_list_sscanf(offline, list);
+	hwloc_bitmap_andnot(bench->topology.online, bench->topology.online, offline);
+	hwloc_bitmap_andnot(bench->topology.allowed, bench->topology.allowed, offline);
+	assert_int_equal(hwloc_topology_restrict(bench->topology.hwloc, bench->topology.online, 0),
+			 0);
+	hwloc_bitmap_free(offline);
+}
+
+/* What holds for every plan: each CPU has exactly one writer, and writers stay where they may. */
+static void assert_sound(const struct bench *bench, hwloc_const_bitmap_t all)
+{
+	hwloc_bitmap_t tracked = cpus_new();
+
+	vec_for_each(writer, &bench->plan.writers) {
+		assert_false(hwloc_bitmap_iszero(writer->cpus) ||
+			     hwloc_bitmap_iszero(writer->affinity));
+		assert_true(hwloc_bitmap_isincluded(writer->affinity, bench->topology.allowed));
+		assert_true(hwloc_bitmap_isincluded(writer->cpus, writer->tracked_cpus));
+		assert_true(hwloc_bitmap_isincluded(writer->spare_cpus, writer->tracked_cpus));
+		assert_false(hwloc_bitmap_intersects(writer->cpus, writer->spare_cpus));
+		assert_false(hwloc_bitmap_intersects(writer->tracked_cpus, tracked));
+		hwloc_bitmap_or(tracked, tracked, writer->tracked_cpus);
+	}
+	assert_true(hwloc_bitmap_isequal(tracked, all));
+	hwloc_bitmap_free(tracked);
+}
+
+/* Returns the number of writers, or the error. */
+static int make(struct bench *bench, const char *threads, const char *cpu_list, bool for_job)
+{
+	struct plan_request request = { threads, cpu_list, for_job, for_job };
+	int err;
+
+	plan_free(&bench->plan);
+	err = plan_make(&bench->plan, &bench->topology, &request, &bench->error);
+	if (!err)
+		assert_sound(bench, for_job ? bench->topology.present : bench->topology.online);
+	return err ? err : (int)bench->plan.writers.count;
+}
+
+static void assert_writer(const struct bench *bench, size_t index, const char *cpus,
+			  const char *affinity, int node)
+{
+	const struct writer_plan *writer = &bench->plan.writers.items[index];
+
+	assert_string_equal(cpus_format(writer->cpus).text, cpus);
+	assert_string_equal(cpus_format(writer->affinity).text, affinity);
+	assert_int_equal(writer->node, node);
+}
+
+static void layouts_of_1024_cpus(void **state)
+{
+	struct bench *bench = machine(state, "package:4 numa:4 core:32 pu:2");
+
+	assert_int_equal(make(bench, "", NULL, false), 1024);
+	assert_int_equal(make(bench, "core", NULL, true), 512);
+	assert_writer(bench, 511, "1022-1023", "1022-1023", 15);
+	assert_int_equal(make(bench, "NUMA", NULL, false), 16);
+	assert_int_equal(make(bench, "p", NULL, false), 4);
+	assert_writer(bench, 1, "256-511", "256-511", -1);
+	assert_int_equal(make(bench, NULL, NULL, false), 1);
+}
+
+static void siblings_share_a_writer(void **state)
+{
+	struct bench *bench = machine(state, SMT_SERVER);
+
+	assert_int_equal(make(bench, "core", NULL, false), 16);
+	assert_writer(bench, 5, "5,21", "5,21", 1);
+	assert_int_equal(make(bench, "core", "1,20-21", false), 3);
+	assert_writer(bench, 0, "1", "1,17", 0);
+	assert_int_equal(ring_counts_of(&bench->plan).full, 3);
+	assert_int_equal(ring_counts_of(&bench->plan).tracking, 32);
+}
+
+static void cpuset_clips_affinity_but_not_what_is_watched(void **state)
+{
+	struct bench *bench = machine(state, SMT_SERVER);
+
+	hwloc_bitmap_list_sscanf(bench->topology.allowed, "8-9,12");
+	assert_int_equal(make(bench, "core", NULL, false), 16);
+	assert_writer(bench, 0, "0,16", "8-9,12", -1);
+	assert_writer(bench, 8, "8,24", "8", 2);
+	assert_writer(bench, 11, "11,27", "8-9", 2);
+	assert_int_equal(make(bench, "numa", NULL, false), 4);
+	assert_int_equal(make(bench, "0-31/1", NULL, false), 1);
+	assert_string_equal(cpus_format(bench->plan.unreachable).text, "1");
+}
+
+static void bound_job_gets_writers_for_its_own_cpus(void **state)
+{
+	struct bench *bench = machine(state, SMT_SERVER);
+
+	hwloc_bitmap_list_sscanf(bench->topology.allowed, "8-11");
+	assert_int_equal(make(bench, "core", NULL, true), 4);
+	assert_int_equal(ring_counts_of(&bench->plan).full, 4);
+	assert_int_equal(ring_counts_of(&bench->plan).spare, 28);
+	vec_for_each(writer, &bench->plan.writers)
+		assert_in_range(hwloc_bitmap_weight(writer->tracked_cpus), 7, 9);
+}
+
+static void sparse_numbers(void **state)
+{
+	struct bench *bench = machine(state, "core:2 pu:2(indexes=0,4,70,5000)");
+
+	assert_int_equal(make(bench, "core", NULL, false), 2);
+	assert_writer(bench, 1, "70,5000", "70,5000", 0);
+	assert_int_equal(make(bench, "cpu", "0-4", false), -EINVAL);
+	assert_non_null(strstr(bench->error.text, "no CPU 1;"));
+}
+
+static void offline_cpus(void **state)
+{
+	struct bench *bench = machine(state, SMT_SERVER);
+
+	take_offline(bench, "1,12-15,28-31");
+	assert_int_equal(make(bench, "numa", NULL, false), 3);
+	assert_int_equal(make(bench, "core", NULL, true), 12);
+	assert_int_equal(ring_counts_of(&bench->plan).spare, 9); /* the job may yet run there */
+	assert_int_equal(make(bench, "core", "0-1", false), -EINVAL);
+	assert_non_null(strstr(bench->error.text, "CPU 1 is offline"));
+}
+
+static void custom_masks(void **state)
+{
+	struct bench *bench = machine(state, SMT_SERVER);
+
+	assert_int_equal(make(bench, "0-15/31", "0-15", false), 1);
+	assert_writer(bench, 0, "0-15", "31", 3);
+	assert_true(hwloc_bitmap_iszero(bench->plan.left_out));
+	assert_int_equal(make(bench, "0-15/0:16-31/0", NULL, false), 2);
+	assert_int_equal(make(bench, "0-15/0:16-31/0", "20", false), 1);
+	assert_int_equal(make(bench, "0,2/0", NULL, true), 1);
+	assert_string_equal(cpus_format(bench->plan.left_out).text, "1,3-31");
+	assert_int_equal(ring_counts_of(&bench->plan).spare, 0);
+	assert_int_equal(make(bench, "0-3/0:3-5/1", NULL, false), -EINVAL);
+	assert_int_equal(make(bench, "0/0", "1", false), -EINVAL);
+}
+
+static void random_specs_are_sound_or_refused(void **state)
+{
+	static const char *const pieces[] = { "0", "1", "7", "15", "31",  "32",	 "-",
+					      ",", "/", "/", ":",  "/2:", "core" };
+	struct bench *bench = machine(state, SMT_SERVER);
+	int accepted = 0;
+
+	for (int round = 0; round < 20000; round++) {
+		char spec[64], *end = spec;
+
+		for (uint64_t count = 1 + random_below(7); count; count--)
+			end = stpcpy(end, pieces[random_below(ARRAY_SIZE(pieces))]);
+		hwloc_bitmap_from_ulong(bench->topology.allowed, 1 + random_below(UINT32_MAX));
+		accepted += make(bench, spec, round % 3 ? NULL : "0-7", round % 2) > 0;
+	}
+	assert_in_range(accepted, 200, 10000);
+}
+
+static void rings_fit_the_load_and_the_allowance(void **state)
+{
+	struct ring_demand demand = { { 256, 0, 256 }, 170000000,	  8500, 0,
+				      512 * KIB * MIB, NO_ALLOWANCE_LIMIT };
+	struct ring_sizes sizes;
+	struct error error;
+
+	assert_int_equal(ring_sizes_choose(&sizes, &demand, &error), 0);
+	assert_int_equal(sizes.full, 16 * MIB);
+	demand.memory = 64 * KIB * MIB;
+	assert_int_equal(ring_sizes_choose(&sizes, &demand, &error), 0);
+	assert_int_equal(sizes.full, 4 * MIB);
+	demand.allowance = locked_allowance(516 * KIB * 256, 8 * MIB, 0);
+	assert_int_equal(ring_sizes_choose(&sizes, &demand, &error), 0);
+	assert_true(sizes.full >= 128 * KIB &&
+		    ring_sizes_total(&sizes, &demand.counts) <= demand.allowance);
+	demand.chosen_size = 1024 * MIB;
+	assert_int_equal(ring_sizes_choose(&sizes, &demand, &error), -ENOMEM);
+}
+
+static void ranks_leave_each_other_room(void **state)
+{
+	const uint64_t pool = 516 * KIB * 32, own_limit = 8 * MIB;
+	struct ring_demand demand = {
+		{ 4, 28, 32 }, 170000000, 8500, 0, 0, locked_allowance(pool, own_limit, 8)
+	};
+	struct ring_sizes sizes;
+	struct error error;
+
+	assert_int_equal(ring_sizes_choose(&sizes, &demand, &error), 0);
+	assert_true(8 * ring_sizes_total(&sizes, &demand.counts) <= pool + 8 * own_limit);
+	assert_true(sizes.spare < sizes.full && sizes.spare >= 2 * demand.largest_sample);
+	assert_int_equal(locked_allowance(pool, UINT64_MAX, 8), NO_ALLOWANCE_LIMIT);
+}
+
+#define plan_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		plan_test(layouts_of_1024_cpus),
+		plan_test(siblings_share_a_writer),
+		plan_test(cpuset_clips_affinity_but_not_what_is_watched),
+		plan_test(bound_job_gets_writers_for_its_own_cpus),
+		plan_test(sparse_numbers),
+		plan_test(offline_cpus),
+		plan_test(custom_masks),
+		plan_test(random_specs_are_sound_or_refused),
+		cmocka_unit_test(rings_fit_the_load_and_the_allowance),
+		cmocka_unit_test(ranks_leave_each_other_room),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,226 @@
+/* Write, then read: whole, cut at every offset, and with bytes changed. */
+#include <perfstream/reader.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "format/container.h"
+#include "format/frame.h"
+#include "read/repair.h"
+#include "read/sorter.h"
+#include "support.h"
+
+#define ROUNDS 6
+#define SAMPLES_PER_ROUND 8
+
+struct reading {
+	int result;
+	uint64_t samples, time_sum, late;
+	bool is_damaged;
+};
+
+static struct reading read_all(int fd)
+{
+	struct perfstream_reader *reader = perfstream_reader_new();
+	struct reading reading = { .result = perfstream_reader_open_fd(reader, fd) };
+	const struct perfstream_record *record;
+
+	while (reading.result >= 0 &&
+	       (reading.result = perfstream_reader_next(reader, &record)) > 0) {
+		assert_int_equal((uintptr_t)record->data % 8, 0);
+		reading.samples += record->type == PERF_RECORD_SAMPLE;
+		reading.time_sum += record->time;
+	}
+	if (reading.result < 0)
+		assert_non_null(strstr(perfstream_reader_error(reader), "descriptor "));
+	reading.late = perfstream_reader_late_records(reader);
+	reading.is_damaged = perfstream_reader_damage(reader);
+	perfstream_reader_free(reader);
+	return reading;
+}
+
+struct made {
+	struct buffer bytes;
+	size_t data_start;
+	size_t round_ends[ROUNDS];
+	uint64_t time_sum;
+};
+
+/* Times are shuffled within a round, and every other round is compressed. */
+static void put_rounds(struct made *made)
+{
+	made->data_start = made->bytes.size;
+	for (uint64_t round = 0; round < ROUNDS; round++) {
+		struct buffer records = { 0 };
+
+		for (int i = 0; i < SAMPLES_PER_ROUND; i++) {
+			uint64_t time = 1 + 1000 * round + random_below(1900);
+
+			put_sample(&records, time, 8 * random_below(4), 0, true);
+			made->time_sum += time;
+		}
+		if (round % 2)
+			frame_encode_all(&records, &made->bytes);
+		else
+			buffer_put_buffer(&made->bytes, &records);
+		made->round_ends[round] = made->bytes.size;
+		record_end(&made->bytes, record_begin(&made->bytes, RECORD_FINISHED_ROUND, 0), 0);
+		buffer_free(&records);
+	}
+}
+
+/* A file is left unsealed, as by a kill. */
+static struct made make_recording(bool as_pipe)
+{
+	struct header header = { 0 };
+	struct made made = { 0 };
+	struct error error;
+
+	add_test_event(&header);
+	if (as_pipe)
+		assert_int_equal(container_begin_pipe(&header, &made.bytes, &error), 0);
+	else
+		container_begin_file(&header, &made.bytes);
+	put_rounds(&made);
+	header_free(&header);
+	return made;
+}
+
+static void what_is_written_is_read_in_order(void **state)
+{
+	for (int turn = 0; turn < 100; turn++) {
+		struct made made = make_recording(turn % 2);
+		int fd = file_holding(&made.bytes, made.bytes.size);
+		struct reading reading;
+
+		if (turn % 2 == 0)
+			assert_int_equal(container_seal_file(fd, made.bytes.size, NULL), 0);
+		reading = read_all(fd);
+		assert_true(reading.result == 0 && !reading.is_damaged && reading.late == 0);
+		assert_int_equal(reading.samples, ROUNDS * SAMPLES_PER_ROUND);
+		assert_int_equal(reading.time_sum, made.time_sum);
+		close(fd);
+		buffer_free(&made.bytes);
+	}
+}
+
+static void assert_repair_keeps(int fd, uint64_t samples)
+{
+	struct strings changes = { 0 };
+	struct reading reading;
+	struct error error;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	assert_int_equal(repair_recording(path, &changes, &error), 0);
+	strings_free(&changes);
+	reading = read_all(fd);
+	assert_true(reading.result == 0 && !reading.is_damaged && reading.samples == samples);
+	assert_int_equal(repair_recording(path, &changes, &error), 0);
+	assert_int_equal(changes.count, 0);
+}
+
+static void cut_at_every_offset(bool as_pipe)
+{
+	struct made made = make_recording(as_pipe);
+	uint64_t before = 0, whole_rounds = 0;
+
+	for (size_t size = 0; size <= made.bytes.size; size++) {
+		int fd = file_holding(&made.bytes, size);
+		struct reading reading = read_all(fd);
+
+		whole_rounds += whole_rounds < ROUNDS && size == made.round_ends[whole_rounds];
+		assert_true(reading.result == 0 ||
+			    (reading.result == -EBADMSG && size < made.data_start));
+		assert_in_range(reading.samples, MAX(before, whole_rounds * SAMPLES_PER_ROUND),
+				(whole_rounds + 1) * SAMPLES_PER_ROUND - 1);
+		if (size >= made.data_start) {
+			assert_true(reading.is_damaged || (as_pipe && size % 8 == 0));
+			assert_repair_keeps(fd, reading.samples);
+		}
+		before = reading.samples;
+		close(fd);
+	}
+	buffer_free(&made.bytes);
+}
+
+static void file_cut_at_every_offset(void **state)
+{
+	cut_at_every_offset(false);
+}
+
+static void pipe_cut_at_every_offset(void **state)
+{
+	cut_at_every_offset(true);
+}
+
+static void changed_bytes_give_records_or_an_error(void **state)
+{
+	int refused = 0;
+
+	for (int turn = 0; turn < 3000; turn++) {
+		struct made made = make_recording(turn % 2);
+		struct reading reading;
+		int fd;
+
+		for (uint64_t changes = 1 + random_below(8); changes; changes--)
+			made.bytes.bytes[random_below(made.bytes.size)] =
+				(uint8_t)random_below(256);
+		fd = file_holding(&made.bytes, made.bytes.size);
+		reading = read_all(fd);
+		assert_true(reading.result == 0 || reading.result == -EBADMSG ||
+			    reading.result == -E2BIG);
+		refused += reading.result != 0;
+		close(fd);
+		buffer_free(&made.bytes);
+	}
+	assert_in_range(refused, 100, 2900);
+}
+
+static void broken_promise_is_counted(void **state)
+{
+	struct made made = make_recording(true);
+	int fd;
+
+	put_sample(&made.bytes, 1, 0, 0, false);
+	fd = file_holding(&made.bytes, made.bytes.size);
+	assert_int_equal(read_all(fd).late, 1);
+	close(fd);
+	buffer_free(&made.bytes);
+}
+
+static void sorter_is_stable_through_levels_of_files(void **state)
+{
+	struct sorter sorter = { .memory_limit = 8 * KIB };
+	const uint64_t count = 60000;
+	uint64_t last[3] = { 0 }, taken = 0;
+	const uint8_t *record;
+	struct error error;
+
+	for (uint64_t number = 1; number <= count; number++) {
+		uint64_t words[] = { (uint64_t)24 << 48, random_below(5000), number };
+
+		assert_int_equal(sorter_add(&sorter, words[1], (const uint8_t *)words, &error), 0);
+		assert_true(sorter.memory <= sorter.memory_limit && sorter.runs.count < 150);
+	}
+	for (; sorter_take(&sorter, UINT64_MAX, &record, &error) == 1; taken++) {
+		assert_true(load_u64(record + 8) > last[1] ||
+			    (load_u64(record + 8) == last[1] && load_u64(record + 16) > last[2]));
+		memcpy(last, record, sizeof(last));
+	}
+	assert_int_equal(taken, count);
+	sorter_free(&sorter);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(what_is_written_is_read_in_order),
+		cmocka_unit_test(file_cut_at_every_offset),
+		cmocka_unit_test(pipe_cut_at_every_offset),
+		cmocka_unit_test(changed_bytes_give_records_or_an_error),
+		cmocka_unit_test(broken_promise_is_counted),
+		cmocka_unit_test(sorter_is_stable_through_levels_of_files),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
