@@ -6,7 +6,9 @@ SHELL_SOURCES = .ci/run tests/fuzz/run $(filter-out %.mk,$(wildcard tools/*))
 demo: all ## record a real program and show its profile
 	$(Q)tools/demo $(BUILD) $(PYTHON) $(PERF)
 
-lint: $(C_SOURCES:%=tidy/%) ## formatting, clang-tidy, and the linters for shell and Python
+lint: lint-style $(C_SOURCES:%=tidy/%) ## formatting, clang-tidy, and the linters for shell and Python
+
+lint-style:
 	$(Q)clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS)
 	$(Q)tools/check-layers
 	$(Q)shellcheck $(SHELL_SOURCES)
@@ -22,4 +24,4 @@ format: ## format the C and Python sources
 	$(Q)clang-format -i $(C_SOURCES) $(C_HEADERS)
 	$(Q)$(PYTHON) -m black --quiet --line-length 100 $(PYTHON_SOURCES)
 
-.PHONY: demo lint format
+.PHONY: demo lint lint-style format

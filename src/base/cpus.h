@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 #define cpus_for_each(cpu, set) \
-	for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))
+	for (int(cpu) = hwloc_bitmap_first(set); (cpu) >= 0; (cpu) = hwloc_bitmap_next(set, cpu))
 
 /* An empty set. Sets are a few words each and made at start-up, so running out is fatal. */
 hwloc_bitmap_t cpus_new(void);

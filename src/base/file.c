@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -154,6 +155,14 @@ int file_lock(int fd, uint64_t patience)
 		clock_sleep(5 * MILLISECOND);
 	}
 	return 0;
+}
+
+bool file_is_at(int fd, int dir, const char *path, int flags)
+{
+	struct stat named, opened;
+
+	return fstatat(dir, path, &named, flags) == 0 && fstat(fd, &opened) == 0 &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
 void file_close(int *fd)

@@ -26,5 +26,8 @@ int file_write(int fd, const void *bytes, size_t size, size_t *written);
  * `patience` nanoseconds. A file system without locks grants it.
  */
 int file_lock(int fd, uint64_t patience);
+/* Whether `path` leads to the open file. `flags` are for fstatat(). */
+bool file_is_at(int fd, int dir, const char *path, int flags);
+
 /* Closes *fd unless it is -1, and makes it -1. */
 void file_close(int *fd);

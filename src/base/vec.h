@@ -24,9 +24,9 @@ void *vec_append_zeroed(void *items_field, size_t *count, size_t *capacity, size
 #define vec_add(vec, value) \
 	(vec_push(vec) ? ((vec)->items[(vec)->count - 1] = (value), 0) : -ENOMEM)
 
-#define vec_for_each(item, vec)                              \
-	for (__typeof__(*(vec)->items) *item = (vec)->items; \
-	     item && item < (vec)->items + (vec)->count; item++)
+#define vec_for_each(item, vec)                                \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items; \
+	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

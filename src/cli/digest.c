@@ -43,7 +43,8 @@ static int sum_by_event_and_cpu(struct digest *digest)
 static void sum_by_writer(struct digest *digest)
 {
 	const struct story *story = digest->summary->story;
-	hwloc_bitmap_t known = cpus_new(), unclaimed = cpus_new(), served = cpus_new();
+	hwloc_bitmap_t known = cpus_new(), unclaimed = cpus_new(), served = cpus_new(),
+		       spare = cpus_new();
 	struct error ignored;
 
 	hwloc_bitmap_set_range(known, 0, CPU_NUMBER_MAX);
@@ -58,12 +59,20 @@ static void sum_by_writer(struct digest *digest)
 			continue;
 		hwloc_bitmap_and(served, served, unclaimed);
 		hwloc_bitmap_andnot(unclaimed, unclaimed, served);
-		cpus_for_each(cpu, served)
-			counts_add(&digest->writers[i], tally_counts(&digest->cpus, 0, cpu));
+		if (cpus_parse(story->writers.items[i].spare_cpus, known, spare, &ignored))
+			hwloc_bitmap_zero(spare);
+		cpus_for_each(cpu, served) {
+			const struct counts *counts = tally_counts(&digest->cpus, 0, cpu);
+
+			counts_add(&digest->writers[i], counts);
+			if (hwloc_bitmap_isset(spare, (unsigned)cpu))
+				digest->lost_in_spare_rings += counts->lost[LOSS_RING_FULL];
+		}
 	}
 	hwloc_bitmap_free(known);
 	hwloc_bitmap_free(unclaimed);
 	hwloc_bitmap_free(served);
+	hwloc_bitmap_free(spare);
 }
 
 static int read_features(struct digest *digest)
@@ -136,8 +145,14 @@ static int gather_advice(struct digest *digest)
 	const struct counts *total = &digest->total;
 	int err = 0;
 
-	if (total->lost[LOSS_RING_FULL])
+	if (total->lost[LOSS_RING_FULL] > digest->lost_in_spare_rings)
 		err |= advise_on_rings(digest);
+	if (digest->lost_in_spare_rings)
+		err |= advise(digest, "the job moved outside the recorder's affinity, where rings "
+				      "are small: give -m, or let the recorder run there too");
+	if (total->lost[LOSS_DROPPED])
+		err |= advise(digest, "the kernel dropped samples before they reached a ring: try "
+				      "a lower rate (-F, -c)");
 	if (total->lost[LOSS_SHED])
 		err |= advise(digest,
 			      "the output was too slow for too long: try %s-o on a faster disk",

@@ -9,6 +9,7 @@ struct digest {
 	const struct summary *summary;
 	struct counts total;
 	uint64_t lost;
+	uint64_t lost_in_spare_rings;
 	uint64_t duration;
 	struct counts *events; /* as in the header */
 	struct counts *writers; /* as in the story */

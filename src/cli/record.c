@@ -1,16 +1,12 @@
-#include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/file.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/digest.h"
 #include "cli/plan_view.h"
 #include "cli/record_settings.h"
-#include "record/occupant.h"
+#include "cli/summary_file.h"
 #include "record/session.h"
 
 struct outcome {
@@ -31,49 +27,6 @@ static int dry_run(struct record_settings *settings, struct error *error)
 	return err;
 }
 
-/* Finds out now, not after a day's job, and leaves everything as it was. */
-static int check_summary_path(const char *path, const char *output, struct error *error)
-{
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), err = 0;
-	struct stat summary, recording;
-	struct occupant occupant;
-
-	if ((fd < 0 && (errno != EEXIST || access(path, W_OK))) || stat(path, &summary))
-		return fail_errno(error, "--summary: cannot write to %s", path);
-	occupant_inspect(AT_FDCWD, path, &occupant);
-	if (S_ISDIR(summary.st_mode) || occupant.kind == OCCUPANT_RECORDING)
-		err = fail(error, EEXIST, "--summary: %s is a %s; name a file for the JSON", path,
-			   S_ISDIR(summary.st_mode) ? "directory" : "recording");
-	else if (!S_ISCHR(summary.st_mode) &&
-		 (destination_is_stdout(output) ? fstat(STDOUT_FILENO, &recording)
-						: stat(output, &recording)) == 0 &&
-		 summary.st_dev == recording.st_dev && summary.st_ino == recording.st_ino)
-		err = fail(error, EINVAL, "--summary and -o both name %s", path);
-	if (fd >= 0)
-		unlink(path);
-	file_close(&fd);
-	return err;
-}
-
-static int write_summary(const struct digest *digest, const char *path, struct error *error)
-{
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0600);
-	struct json json = { .out = fd < 0 ? NULL : fdopen(fd, "w") };
-	bool has_failed;
-
-	if (!json.out) {
-		int err = fail_errno(error, "cannot write the summary to %s", path);
-
-		file_close(&fd);
-		return err;
-	}
-	digest_put_json(digest, &json);
-	has_failed = ferror(json.out);
-	return fclose(json.out) || has_failed
-		       ? fail_errno(error, "cannot write the summary to %s", path)
-		       : 0;
-}
-
 static int check_loss(const struct digest *digest, double limit, struct error *error)
 {
 	double share = percent(digest->lost, digest->lost + digest->total.samples);
@@ -88,7 +41,7 @@ static int check_loss(const struct digest *digest, double limit, struct error *e
 /* Returns whether all went well. */
 static bool report(const struct session *session, const struct record_settings *settings)
 {
-	bool is_well = !session->has_failed;
+	bool is_well = !session->has_failed && !session->has_fallen_short;
 	struct digest digest;
 	struct error error;
 
@@ -103,7 +56,7 @@ static bool report(const struct session *session, const struct record_settings *
 	if (session->has_orphans)
 		log_warning("the job has ended, but descendants of it still run and are no longer "
 			    "recorded: follow them with -p or -a, or have the job wait");
-	if (settings->summary_path && write_summary(&digest, settings->summary_path, &error)) {
+	if (settings->summary_path && summary_file_write(settings->summary_path, &digest, &error)) {
 		log_error(&error);
 		is_well = false;
 	}
@@ -150,7 +103,7 @@ int command_record(int argc, char **argv)
 	if (result > 0 && settings.dry_run)
 		result = dry_run(&settings, &error);
 	if (result > 0 && settings.summary_path &&
-	    check_summary_path(settings.summary_path, settings.record.output, &error))
+	    summary_file_check(settings.summary_path, settings.record.output, &error))
 		result = -EINVAL;
 	if (result > 0) {
 		outcome = record(&session, &settings);

@@ -172,3 +172,30 @@ void frame_encode_all(const struct buffer *records, struct buffer *out)
 	frame_encoder_free(&encoder);
 	free(memory);
 }
+
+static bool visit_frame(const uint8_t *record, record_visitor *visit, void *context)
+{
+	struct cursor frame = record_body(record);
+	size_t size = frame_input_max(true);
+	uint8_t *records = malloc(size);
+
+	if (!records)
+		return false;
+	size = ZSTD_decompress(records, size, frame.at, frame.left);
+	for (size_t at = 0; !ZSTD_isError(size) && at < size;
+	     at += record_header(records + at).size)
+		visit(context, records + at);
+	free(records);
+	return !ZSTD_isError(size);
+}
+
+bool frames_visit(const uint8_t *records, size_t size, record_visitor *visit, void *context)
+{
+	for (size_t at = 0; at < size; at += record_header(records + at).size) {
+		if (record_header(records + at).type != RECORD_COMPRESSED)
+			visit(context, records + at);
+		else if (!visit_frame(records + at, visit, context))
+			return false;
+	}
+	return true;
+}

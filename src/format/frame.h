@@ -51,5 +51,10 @@ void frame_absorb(struct frame_encoder *encoder);
  */
 size_t frame_take(struct frame_encoder *encoder, uint8_t *out);
 
+typedef void record_visitor(void *context, const uint8_t *record);
+
+/* Visits records of our own making, and those inside their frames. False without memory. */
+bool frames_visit(const uint8_t *records, size_t size, record_visitor *visit, void *context);
+
 /* All of `records` at once, at the fastest level. */
 void frame_encode_all(const struct buffer *records, struct buffer *out);

@@ -36,7 +36,7 @@ struct note_start {
 	uint32_t flags;
 };
 
-/* Then the CPUs that it serves and its affinity, as text. */
+/* Then as text: the CPUs that it serves, its affinity, and the CPUs with smaller rings. */
 struct note_writer {
 	uint32_t index;
 	int32_t node;

@@ -83,6 +83,7 @@ static int take_chosen_size(struct ring_sizes *sizes, const struct ring_demand *
 
 	sizes->full = demand->chosen_size;
 	derive_small_rings(sizes);
+	sizes->spare = sizes->full;
 	total = ring_sizes_total(sizes, &demand->counts);
 	if (demand->memory && total > demand->memory / 2)
 		return fail(error, ENOMEM,

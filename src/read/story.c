@@ -25,7 +25,9 @@ static int take_writer(struct story *story, struct note *note)
 		return -ENOMEM;
 	writer->plan = plan;
 	err = take_text(note, &writer->cpus);
-	return err ? err : take_text(note, &writer->affinity);
+	if (!err)
+		err = take_text(note, &writer->affinity);
+	return err ? err : take_text(note, &writer->spare_cpus);
 }
 
 static int take_writer_end(struct story *story, struct note *note)
@@ -78,6 +80,7 @@ void story_free(struct story *story)
 	vec_for_each(writer, &story->writers) {
 		free(writer->cpus);
 		free(writer->affinity);
+		free(writer->spare_cpus);
 		free(writer->priority);
 	}
 	vec_free(&story->writers);

@@ -6,7 +6,7 @@
 
 struct story_writer {
 	struct note_writer plan;
-	char *cpus, *affinity;
+	char *cpus, *affinity, *spare_cpus;
 	struct note_writer_end end;
 	char *priority; /* NULL if it never finished */
 };

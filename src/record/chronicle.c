@@ -54,7 +54,7 @@ int chronicle_header(struct header *header, const struct rigging *rigging, enum 
 
 static void put_cpus(struct buffer *out, hwloc_const_bitmap_t cpus)
 {
-	char *list = cpus_format_whole(cpus);
+	char *list = cpus ? cpus_format_whole(cpus) : strdup("");
 
 	out->failed |= !list;
 	buffer_put_text(out, list ? list : "");
@@ -81,6 +81,9 @@ void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum 
 		record = note_begin(out, NOTE_WRITER, &note, sizeof(note));
 		put_cpus(out, writer->tracked_cpus);
 		put_cpus(out, writer->affinity);
+		put_cpus(out, rigging->ring_sizes.spare < rigging->ring_sizes.full
+				      ? writer->spare_cpus
+				      : NULL);
 		record_end(out, record, 0);
 	}
 	synthesize_event_maps(out, &rigging->channels);
@@ -151,8 +154,9 @@ void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struc
 		const struct spool *spool = &writer->drain.spool;
 		struct note_writer_end note = {
 			.index = i,
-			.bytes = spool->is_funnelled ? spool->stored_bytes
-						     : output->sinks.items[i].length,
+			.bytes = spool->is_funnelled
+					 ? MIN(spool->stored_bytes, output->sinks.items[0].length)
+					 : output->sinks.items[i].length,
 			.cpu_time = writer->cpu_time,
 			.wakeups = writer->wakeups,
 			.frame_retries = spool->encoder.retries,

@@ -16,7 +16,7 @@
 #define HOLD_TIME \
 	(2 * SECOND) /* for a sample to show up; an open file cannot be unmounted or freed */
 #define HELD_MAX 128
-#define PATIENCE SECOND
+#define PATIENCE_SECONDS 1
 #define MISC_ID_HAS_SIZE 0x8000
 
 struct finding {
@@ -323,7 +323,7 @@ void collector_finish(struct collector *collector, struct features *features)
 	__atomic_store_n(&collector->should_stop, true, __ATOMIC_RELEASE);
 	eventfd_write(collector->binaries.wake_fd, 1);
 	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += PATIENCE / SECOND;
+	deadline.tv_sec += PATIENCE_SECONDS;
 	has_ended = pthread_timedjoin_np(collector->thread, NULL, &deadline) == 0;
 
 	pthread_mutex_lock(&collector->lock);

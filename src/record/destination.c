@@ -1,22 +1,19 @@
 #include "record/destination.h"
 
+#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "record/occupant.h"
 
 #define STAGING_SUFFIX ".staged"
 #define LOCK_PATIENCE \
 	(200 * MILLISECOND) /* a killed recorder's guardian has the lock a moment longer */
 #define OPEN_EXISTING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 static bool is_stream(const char *path, struct stat *status)
 {
@@ -25,12 +22,22 @@ static bool is_stream(const char *path, struct stat *status)
 
 bool destination_is_stdout(const char *path)
 {
-	struct stat file, out;
+	struct stat file;
 
 	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
 		return true;
 	return is_stream(path, &file) && S_ISFIFO(file.st_mode) &&
-	       fstat(STDOUT_FILENO, &out) == 0 && is_same_file(&file, &out);
+	       file_is_at(STDOUT_FILENO, AT_FDCWD, path, 0);
+}
+
+/* The reader must see the end of the recording, also if the job runs on. */
+static void let_go_of_stdout(void)
+{
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	if (null >= 0)
+		dup2(null, STDOUT_FILENO);
+	file_close(&null);
 }
 
 static int claim_stream(struct destination *destination, struct error *error)
@@ -46,8 +53,10 @@ static int claim_stream(struct destination *destination, struct error *error)
 		return fail(error, EINVAL,
 			    "-o %s: that is a terminal, and a recording is not text; redirect it",
 			    destination->path);
-	fcntl(destination->fd, F_SETPIPE_SZ,
-	      (int)MIB); /* fewer switches to the reader, where allowed */
+	if (destination_is_stdout(destination->path))
+		let_go_of_stdout();
+	/* Fewer switches to the reader, where allowed. */
+	fcntl(destination->fd, F_SETPIPE_SZ, (int)MIB);
 	return 0;
 }
 
@@ -60,6 +69,11 @@ static int open_parent(struct destination *destination, struct error *error)
 		length--;
 	if (!length)
 		return fail(error, EINVAL, "-o needs a path");
+	if (destination->form == FORM_FILE && destination->path[length] &&
+	    access(destination->path, F_OK))
+		return fail(error, EISDIR,
+			    "-o %s names a directory: add --threads, or name a file in it",
+			    destination->path);
 	if (length >= sizeof(folder))
 		return fail(error, ENAMETOOLONG, "-o: the path is longer than %zu bytes",
 			    sizeof(folder) - 1);
@@ -72,6 +86,7 @@ static int open_parent(struct destination *destination, struct error *error)
 		return fail(error, ENAMETOOLONG, "-o %s: the name is longer than %zu bytes",
 			    destination->path, NAME_MAX - sizeof(STAGING_SUFFIX));
 	*name = '\0';
+	destination->folder_length = (int)(name - folder);
 	destination->parent = open(folder[0] ? folder : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return destination->parent < 0 ? fail_errno(error, "cannot write to %s", destination->path)
 				       : 0;
@@ -87,6 +102,21 @@ static int refuse_busy(const struct destination *destination, const char *suffix
 	return err;
 }
 
+/* Finds out before the job starts. In a sticky folder, such as /tmp, only owners may rename. */
+static bool may_move(const struct destination *destination, const char *name)
+{
+	struct stat folder, entry;
+
+	if (fstat(destination->parent, &folder) ||
+	    fstatat(destination->parent, name, &entry, AT_SYMLINK_NOFOLLOW))
+		return true;
+	if (name == destination->old_name && S_ISDIR(entry.st_mode) &&
+	    faccessat(destination->parent, name, W_OK, AT_EACCESS))
+		return false;
+	return !(folder.st_mode & S_ISVTX) || entry.st_uid == geteuid() ||
+	       folder.st_uid == geteuid() || has_capability(CAP_FOWNER);
+}
+
 /* Whether what is at `name` may be moved or deleted. */
 static int check_replaceable(const struct destination *destination, const char *name,
 			     struct occupant *occupant, struct error *error)
@@ -100,6 +130,10 @@ static int check_replaceable(const struct destination *destination, const char *
 		error_hint(error, "move it away, or choose another name with -o");
 		return err;
 	}
+	if (occupant->kind != OCCUPANT_EMPTY_DIRECTORY && !may_move(destination, name))
+		return fail(error, EACCES,
+			    "-o %s: no permission to replace %s; choose another name",
+			    destination->path, name);
 	fd = openat(destination->parent, name, OPEN_EXISTING);
 	if (fd >= 0 && file_lock(fd, LOCK_PATIENCE))
 		err = refuse_busy(destination, name == destination->old_name ? ".old" : "", error);
@@ -109,10 +143,7 @@ static int check_replaceable(const struct destination *destination, const char *
 
 static bool name_leads_to(int dir, const char *name, int fd)
 {
-	struct stat named, opened;
-
-	return fstatat(dir, name, &named, AT_SYMLINK_NOFOLLOW) == 0 && fstat(fd, &opened) == 0 &&
-	       is_same_file(&named, &opened);
+	return file_is_at(fd, dir, name, AT_SYMLINK_NOFOLLOW);
 }
 
 static int create_staging(const struct destination *destination)
@@ -250,6 +281,20 @@ int destination_publish(const struct destination *destination, struct error *err
 	return err ? fail(error, -err, "cannot put the recording at %s: %s", destination->path,
 			  strerror(-err))
 		   : 0;
+}
+
+bool destination_publish_aside(struct destination *destination)
+{
+	char name[NAME_MAX + 1];
+
+	if (snprintf(name, sizeof(name), "%s.%d", destination->name, getpid()) > NAME_MAX ||
+	    snprintf(destination->aside_path, PATH_MAX, "%.*s%s", destination->folder_length,
+		     destination->path, name) >= PATH_MAX ||
+	    faccessat(destination->parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+	    renameat(destination->parent, destination->staging_name, destination->parent, name))
+		return false;
+	destination->path = destination->aside_path;
+	return true;
 }
 
 void destination_discard(const struct destination *destination)

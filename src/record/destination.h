@@ -17,6 +17,8 @@ struct destination {
 	char name[NAME_MAX + 1];
 	char old_name[NAME_MAX + 1];
 	char staging_name[NAME_MAX + 1];
+	int folder_length; /* the part of the path before the name */
+	char aside_path[PATH_MAX];
 };
 
 /* Whether writing to `path` is writing to our standard output. */
@@ -27,4 +29,7 @@ int destination_claim(struct destination *destination, const char *path, bool as
 /* These two may be repeated, by any process, after one that was killed in the middle. */
 int destination_publish(const struct destination *destination, struct error *error);
 void destination_discard(const struct destination *destination);
+/* If that fails: the recording becomes NAME.PID, and `path` with it. */
+bool destination_publish_aside(struct destination *destination);
+
 void destination_close(struct destination *destination);

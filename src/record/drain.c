@@ -130,14 +130,14 @@ static size_t copy_records(struct drain *drain, struct lane *lane, const uint8_t
 
 	for (size_t size; at < stop; at += size) {
 		struct perf_event_header header = record_header(at);
+		bool is_kept;
 
 		size = header.size;
 		__builtin_prefetch(at + PREFETCH_DISTANCE);
 		if (at + size > end || copier.to + (at - copier.from) + size > room_end)
 			break;
-		if (has_sieve && !sieve_keeps(&drain->sieve, lane, at)) {
-			copy_up_to(&copier, at, size);
-		} else if (header.type == PERF_RECORD_SAMPLE) {
+		is_kept = !has_sieve || sieve_keeps(&drain->sieve, lane, at);
+		if (is_kept && header.type == PERF_RECORD_SAMPLE) {
 			const struct source *source =
 				lane_source(lane, load_u64(at + SAMPLE_ID_OFFSET));
 			uint64_t time = load_u64(at + SAMPLE_TIME_OFFSET);
@@ -152,7 +152,7 @@ static size_t copy_records(struct drain *drain, struct lane *lane, const uint8_t
 				source->layout->has_stack_dump
 					? trim_sample(&copier, source, at, size)
 					: size;
-		} else if (!notice_record(drain, lane, at, true)) {
+		} else if (!is_kept || !notice_record(drain, lane, at, true)) {
 			copy_up_to(&copier, at, size);
 		}
 	}

@@ -37,6 +37,27 @@ static uint64_t recount_from_files(struct session *session)
 	return handled - MIN(accounted_samples(tally), handled);
 }
 
+static uint64_t take_off_unwritten(struct session *session)
+{
+	uint64_t total = 0;
+
+	vec_for_each(event, &session->header.events) {
+		vec_for_each(id, &event->ids) {
+			const struct header_id *source = header_find_id(&session->header, *id);
+			struct counts *counts =
+				tally_counts(&session->summary.tally, source->event, source->cpu);
+			size_t count = map_get(&session->crew.flushers[0].unwritten, *id);
+
+			if (count == MAP_ABSENT || !counts)
+				continue;
+			counts->sample_bytes -= counts->sample_bytes / counts->samples * count;
+			counts->samples -= count;
+			total += count;
+		}
+	}
+	return total;
+}
+
 static void describe_outcome(struct session *session, struct features *late)
 {
 	const struct tally *tally = &session->summary.tally;
@@ -65,8 +86,9 @@ static int write_ending(struct session *session, struct error *error)
 	struct features late = { 0 };
 	int err;
 
-	if (session->crew.failed_sink && session->summary.form != FORM_PIPE)
-		end.unwritten = recount_from_files(session);
+	if (session->crew.failed_sink)
+		end.unwritten = session->summary.form == FORM_PIPE ? take_off_unwritten(session)
+								   : recount_from_files(session);
 	describe_outcome(session, &late);
 	chronicle_epilogue(&epilogue, &session->crew, &session->output, &end,
 			   session->has_failed ? session->failure.text : "");

@@ -4,7 +4,8 @@
 #include <sys/eventfd.h>
 
 #include "base/file.h"
-#include "format/layout.h"
+#include "format/frame.h"
+#include "record/lane.h"
 #include "record/placement.h"
 
 static void tell(const struct flusher *flusher, enum message_kind kind)
@@ -13,11 +14,29 @@ static void tell(const struct flusher *flusher, enum message_kind kind)
 		     (struct message){ .kind = kind, .sender = (uint32_t)flusher->setup.index });
 }
 
+static void count_unwritten(void *counts, const uint8_t *record)
+{
+	if (record_header(record).type == PERF_RECORD_SAMPLE) {
+		uint64_t id = load_u64(record + SAMPLE_ID_OFFSET);
+		size_t count = map_get(counts, id);
+
+		map_set(counts, id, count == MAP_ABSENT ? 1 : count + 1);
+	}
+}
+
 /* After a failure blocks are dropped, so that writers can still stop. */
 static void write_records(struct flusher *flusher, const void *records, size_t size)
 {
-	if (!flusher->setup.sink->failure && sink_append(flusher->setup.sink, records, size))
+	struct sink *sink = flusher->setup.sink;
+	uint64_t start = sink->length;
+	size_t written;
+
+	if (!sink->failure && sink_append(sink, records, size))
 		tell(flusher, MESSAGE_WRITE_FAILED);
+	written = sink->length - start;
+	if (!sink->is_file)
+		frames_visit((const uint8_t *)records + written, size - written, count_unwritten,
+			     &flusher->unwritten);
 }
 
 /* A marker tells readers that nothing after it is older than the newest record before the last one.
@@ -138,6 +157,7 @@ void flusher_discard(struct flusher *flusher)
 void flusher_free(struct flusher *flusher)
 {
 	file_close(&flusher->wake_fd);
+	map_free(&flusher->unwritten);
 	free(flusher->promises);
 	flusher->promises = NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cpus.h"
+#include "base/map.h"
 #include "record/message.h"
 #include "record/pool.h"
 #include "record/sink.h"
@@ -26,6 +27,7 @@ struct flusher {
 	uint64_t newest; /* atomic: the time of the newest record written through a funnel */
 	uint64_t newest_at_round;
 	uint64_t *promises; /* by writer */
+	struct map unwritten; /* samples by event id, for a pipe, which cannot be read back */
 	struct handoff queue;
 };
 

@@ -1,7 +1,10 @@
 #include "record/job.h"
 
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,6 +62,34 @@ int job_start(struct job *job, struct error *error)
 	file_close(&job->socket);
 	job->has_started = true;
 	return 0;
+}
+
+/* The file that execvp() will run. */
+static bool find_program(const char *name, struct stat *status)
+{
+	const char *folders = getenv("PATH");
+	char path[PATH_MAX];
+
+	if (strchr(name, '/'))
+		return stat(name, status) == 0;
+	while (folders && *folders) {
+		int length = (int)strcspn(folders, ":");
+
+		snprintf(path, sizeof(path), "%.*s%s%s", length, folders, length ? "/" : "", name);
+		if (access(path, X_OK) == 0 && stat(path, status) == 0 && S_ISREG(status->st_mode))
+			return true;
+		folders += length + (folders[length] == ':');
+	}
+	return false;
+}
+
+bool job_changes_identity(const struct job *job)
+{
+	struct stat status;
+
+	return find_program(job->argv[0], &status) &&
+	       ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
+		(status.st_mode & S_ISGID && status.st_gid != getegid()));
 }
 
 void job_poll(struct job *job)

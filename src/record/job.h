@@ -19,6 +19,8 @@ struct job {
 int job_prepare(struct job *job, char **argv, bool away_from_stdout, struct error *error);
 /* Returns after the exec. */
 int job_start(struct job *job, struct error *error);
+/* Whether its program is set-user-ID or set-group-ID to another than us. */
+bool job_changes_identity(const struct job *job);
 /* Notes its end, if it has ended. */
 void job_poll(struct job *job);
 void job_signal(const struct job *job, int signal);

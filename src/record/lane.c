@@ -1,5 +1,7 @@
 #include "record/lane.h"
 
+#define SIZE_MARGIN (4 * KIB) /* a long call chain, raw data or path */
+
 static int compare_ids(const void *a, const void *b)
 {
 	uint64_t first = ((const struct source *)a)->id, second = ((const struct source *)b)->id;
@@ -15,6 +17,9 @@ int lane_init(struct lane *lane, const struct channel *channel, const struct hea
 	if (!lane->sources)
 		return -ENOMEM;
 	vec_for_each(descriptor, &channel->descriptors) {
+		size_t size = sample_size_estimate(&header->events.items[descriptor->event].attr);
+
+		lane->record_size_max = MAX(lane->record_size_max, size + SIZE_MARGIN);
 		lane->sources[lane->source_count++] = (struct source){
 			.id = descriptor->id,
 			.layout = &header->events.items[descriptor->event].layout,
@@ -49,7 +54,8 @@ void lane_look(struct lane *lane)
 	struct ring *ring = &lane->ring;
 
 	ring_look(ring);
-	lane->has_overflowed |= ring->head - lane->tail_at_look + RECORD_SIZE_MAX > ring->size;
+	lane->has_overflowed |=
+		ring->head - lane->tail_at_look + lane->record_size_max > ring->size;
 	lane->tail_at_look = ring->tail;
 }
 

@@ -31,7 +31,8 @@ struct lane {
 	uint64_t head_at_flush;
 	bool may_have_loss; /* since the last report */
 	uint64_t tail_at_look;
-	bool has_overflowed; /* or come close enough to */
+	size_t record_size_max;
+	bool has_overflowed; /* or come close enough to, since the last report */
 };
 
 struct source *lane_search_source(struct lane *lane, uint64_t id);

@@ -82,6 +82,6 @@ bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally)
 		if (!report_source(lane, source, spool, tally))
 			return false;
 	}
-	lane->may_have_loss = false;
+	lane->may_have_loss = lane->has_overflowed = false;
 	return true;
 }

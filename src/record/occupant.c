@@ -36,13 +36,42 @@ static bool has_type(int dir, const char *name, mode_t type)
 	       (status.st_mode & S_IFMT) == type;
 }
 
-static enum occupant_kind inspect_file(int dir, const char *name, struct occupant *occupant)
+/* Returns how much it read, or -errno. */
+static ssize_t read_start(int dir, const char *name, void *start, size_t size)
 {
 	int fd = openat(dir, name, OPEN_QUIETLY);
-	uint64_t magic = 0;
-	ssize_t got = fd < 0 ? -errno : file_read_at(fd, &magic, sizeof(magic), 0);
+	ssize_t got = fd < 0 ? -errno : file_read_at(fd, start, size, 0);
 
 	file_close(&fd);
+	return got;
+}
+
+/* Text, or a whole recording that someone named data.1, has no record's type at its start. */
+static bool is_recording_file(int dir, const char *name)
+{
+	uint32_t type = 0;
+
+	if (!is_recording_file_name(name) || !has_type(dir, name, S_IFREG))
+		return false;
+	return !text_starts_with(name, STREAM_PREFIX) ||
+	       (read_start(dir, name, &type, sizeof(type)) >= 0 && type < 2 * RECORD_USER_FIRST);
+}
+
+/* A single file that someone named data is not the header of its folder. */
+static bool heads_a_directory(int dir)
+{
+	struct file_header header = { 0 };
+
+	read_start(dir, HEADER_FILE, &header, sizeof(header));
+	return header.magic == FILE_MAGIC && (header.features[0] >> FEATURE_DIR_FORMAT & 1 ||
+					      has_type(dir, KCORE_FOLDER, S_IFDIR));
+}
+
+static enum occupant_kind inspect_file(int dir, const char *name, struct occupant *occupant)
+{
+	uint64_t magic = 0;
+	ssize_t got = read_start(dir, name, &magic, sizeof(magic));
+
 	if (got < 0)
 		return other(occupant, "it cannot be read: ", strerror((int)-got));
 	if (got == 0)
@@ -74,14 +103,13 @@ static enum occupant_kind inspect_names(int dir, const struct strings *names,
 	vec_for_each(name, names) {
 		if (occupant->is_fixed && strcmp(*name, "lost+found") == 0)
 			continue;
-		if (!(is_recording_file_name(*name) && has_type(dir, *name, S_IFREG)) &&
-		    !is_kcore_folder(dir, *name))
+		if (!is_recording_file(dir, *name) && !is_kcore_folder(dir, *name))
 			return other(occupant, "it holds ", *name);
 		first = first ? first : *name;
 	}
 	if (!first)
 		return OCCUPANT_EMPTY_DIRECTORY;
-	if (inspect_file(dir, HEADER_FILE, occupant) == OCCUPANT_RECORDING)
+	if (heads_a_directory(dir))
 		return OCCUPANT_RECORDING;
 	/* A header is written under this name before there is any other file. */
 	if (names->count == 1 && strcmp(first, HEADER_DRAFT_FILE) == 0 &&

@@ -246,7 +246,7 @@ int output_publish(struct output *output, struct error *error)
 {
 	int err = destination_publish(&output->destination, error);
 
-	output->is_published = !err;
+	output->is_published = !err || destination_publish_aside(&output->destination);
 	return err;
 }
 
@@ -264,8 +264,10 @@ static int finish_funnel(struct output *output, const struct features *late,
 	if (sink->is_file) {
 		if (container_seal_file(sink->fd, sink->length, late))
 			sealing = container_seal_file(sink->fd, sink->length, NULL);
-		if (fstat(sink->fd, &status) == 0)
+		if (fstat(sink->fd, &status) == 0) {
 			output->header_size = (uint64_t)status.st_size - sink->length;
+			sealing = status.st_nlink ? sealing : -ENOENT; /* someone has deleted it */
+		}
 	}
 	err = err ? err : sealing;
 	return err ? err : sink_close(sink);

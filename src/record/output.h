@@ -28,6 +28,7 @@ int output_end_side_band(struct output *output, struct error *error);
 
 /* From here a kill leaves the recording in place. Call it just before the job is let go. */
 void output_commit(struct output *output);
+/* After a failure it may still be published, under another name. */
 int output_publish(struct output *output, struct error *error);
 /* After the flushers have stopped. Moves the `late` features into the header. */
 int output_finish(struct output *output, struct header *header, struct features *late,

@@ -102,6 +102,23 @@ static int start_threads(struct session *session, struct error *error)
 	return err ? err : crew_start_flushers(&session->crew, error);
 }
 
+/* The job runs already, and may not be repeatable, so any name is better than none. */
+static void publish(struct session *session)
+{
+	struct error error;
+
+	if (!output_publish(&session->output, &error))
+		return;
+	if (!session->output.is_published) {
+		session_fail(session, &error);
+		return;
+	}
+	session->options->output = session->output.destination.path;
+	session->has_fallen_short = true;
+	error_hint(&error, "recording to %s instead", session->options->output);
+	log_error(&error);
+}
+
 static int go(struct session *session, struct error *error)
 {
 	const struct record_options *options = session->options;
@@ -114,8 +131,8 @@ static int go(struct session *session, struct error *error)
 	output_commit(&session->output);
 	session->started_at = clock_now();
 	err = options->command ? job_start(&session->job, error) : 0;
-	if (!err && output_publish(&session->output, error))
-		session_fail(session, error);
+	if (!err)
+		publish(session);
 	return err;
 }
 
@@ -138,6 +155,10 @@ int session_start(struct session *session, struct record_options *options, struc
 	if (err)
 		return err;
 	rigging_warn(&session->rigging);
+	if (options->target.scope == SCOPE_JOB && job_changes_identity(&session->job))
+		log_warning("%s is set-user-ID or set-group-ID, so the kernel will drop our events "
+			    "when it starts: use -a, or run as its owner",
+			    options->command[0]);
 	return go(session, error);
 }
 

@@ -21,6 +21,7 @@ struct session {
 	unsigned requests; /* all that signals have asked for */
 	bool has_orphans; /* descendants of the job outlived it */
 	bool reader_has_left; /* the pipe was closed, which is no failure */
+	bool has_fallen_short; /* of what was asked, which was said, and the recording is whole */
 	bool has_failed;
 	struct error failure; /* the first since the start; it was reported when it happened */
 	struct summary summary;

@@ -98,7 +98,7 @@ static unsigned take_signal(struct signals *signals, const struct signalfd_sigin
 	case SIGXCPU:
 		return REQUEST_STOP | REQUEST_CPU_LIMIT;
 	default:
-		if (!job->pid)
+		if (!job_is_running(job))
 			return info->ssi_signo == SIGUSR2 ? REQUEST_FLUSH : REQUEST_STOP;
 		if (!is_from_terminal(info) && !pending->received_at)
 			pending->received_at = clock_now();

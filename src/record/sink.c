@@ -29,14 +29,15 @@ int sink_append(struct sink *sink, const uint8_t *records, size_t size)
 	size_t allowed = size <= room ? size : records_within(records, room), written;
 	int err = file_write(sink->fd, records, allowed, &written);
 
-	if (err && sink->is_file) {
-		/* One torn record makes perf refuse the whole recording. */
-		off_t end;
+	if (err) {
+		/* One torn record makes perf refuse the whole recording. Standard output may be a
+		 * file. */
+		size_t whole = records_within(records, written);
+		off_t end = lseek(sink->fd, 0, SEEK_CUR) - (off_t)(written - whole);
 
-		written = records_within(records, written);
-		end = (off_t)(sink->length + written);
-		if (ftruncate(sink->fd, end) == 0)
+		if (end >= 0 && ftruncate(sink->fd, end) == 0)
 			lseek(sink->fd, end, SEEK_SET);
+		written = whole;
 	}
 	return settle(sink, written, err ? err : allowed < size ? -EFBIG : 0);
 }

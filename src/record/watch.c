@@ -138,6 +138,12 @@ static void watch_recording(struct session *session)
 	log_erase_status_line();
 }
 
+static void end_job_if_asked(const struct session *session, unsigned requests)
+{
+	if (requests & REQUEST_INTERRUPT)
+		job_signal(&session->job, SIGTERM);
+}
+
 /* A disk or a pipe's reader may never answer. The guardian looks after what has been written. */
 static void wait_for_crew(struct session *session)
 {
@@ -145,11 +151,11 @@ static void wait_for_crew(struct session *session)
 	bool has_said_so = false;
 
 	while (!crew_has_stopped(&session->crew)) {
-		if (wait_until(session, has_said_so ? NEVER : impatient_at) & REQUEST_INTERRUPT &&
-		    has_said_so) {
-			job_signal(&session->job, SIGTERM);
-			signals_die_by(SIGINT);
-		}
+		unsigned requests = wait_until(session, has_said_so ? NEVER : impatient_at);
+
+		end_job_if_asked(session, requests);
+		if (has_said_so && requests & REQUEST_STOP && !(requests & REQUEST_CPU_LIMIT))
+			signals_die_by(requests & REQUEST_INTERRUPT ? SIGINT : SIGTERM);
 		if (!has_said_so && clock_now() >= impatient_at) {
 			log_note("still writing; an interrupt now gives up the rest");
 			has_said_so = true;
@@ -168,6 +174,7 @@ void session_watch(struct session *session)
 	session_enable_samples(session, false);
 	channels_enable(channels, true, false);
 	session->stopped_at = clock_now();
+	end_job_if_asked(session, session->requests);
 	notice_write_failure(session);
 	crew_stop(&session->crew);
 	wait_for_crew(session);
@@ -176,10 +183,7 @@ void session_watch(struct session *session)
 
 void session_wait_for_job(struct session *session)
 {
-	unsigned requests = session->requests;
-
-	for (job_poll(&session->job); job_is_running(&session->job);
-	     requests = wait_until(session, NEVER))
-		if (requests & REQUEST_INTERRUPT)
-			job_signal(&session->job, SIGTERM);
+	job_poll(&session->job);
+	while (job_is_running(&session->job))
+		end_job_if_asked(session, wait_until(session, NEVER));
 }

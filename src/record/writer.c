@@ -8,6 +8,7 @@
 
 #define FLUSH_INTERVAL (400 * MILLISECOND) /* a sample waits for two at most, so under a second */
 #define DISK_RETRY_MS 5
+#define URGENT_LEVEL_MAX 9
 #define EVENTS_PER_WAIT 64
 
 static size_t index_of(const struct writer *writer)
@@ -56,6 +57,14 @@ static int watch_all(struct writer *writer)
 	return err;
 }
 
+/* At a high level one pass takes up to a second, for which the job would stand still. */
+static int priority_wish(const struct writer_setup *setup)
+{
+	bool is_slow = setup->drain.spool.level > URGENT_LEVEL_MAX;
+
+	return setup->priority == PRIORITY_AUTOMATIC && is_slow ? 0 : setup->priority;
+}
+
 static int settle_in(struct writer *writer)
 {
 	const struct writer_setup *setup = &writer->setup;
@@ -73,7 +82,7 @@ static int settle_in(struct writer *writer)
 		return fail(&writer->error, ENOMEM,
 			    "no memory for a writer's buffers: raise 'ulimit -v', or use fewer "
 			    "writers");
-	err = priority_take(&writer->priority, setup->priority);
+	err = priority_take(&writer->priority, priority_wish(setup));
 	if (err) {
 		error_describe(&writer->error, "-r %d: cannot take that priority: %s",
 			       setup->priority, strerror(-err));

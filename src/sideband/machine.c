@@ -10,7 +10,7 @@
 
 #define objects_for_each(object, topology, type) \
 	for (hwloc_obj_t object = NULL;          \
-	     (object = hwloc_get_next_obj_by_type((topology)->hwloc, type, object));)
+	     ((object) = hwloc_get_next_obj_by_type((topology)->hwloc, type, object));)
 
 static void put_cpus(struct buffer *payload, hwloc_const_bitmap_t cpus)
 {

@@ -13,6 +13,12 @@ import pytest
 import support
 
 
+def pytest_configure():
+    """In a script's background these are ignored, and our children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
 def pytest_runtest_setup(item):
     paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     if os.geteuid() and (item.get_closest_marker("root") or paranoia > 2):

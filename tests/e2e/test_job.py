@@ -3,6 +3,7 @@
 import fcntl
 import os
 import random
+import shutil
 import signal
 import subprocess
 import termios
@@ -174,3 +175,23 @@ def test_job_that_daemonizes(start):
 def test_duration_ends_the_recording_and_lets_the_job_finish():
     result = record("--duration", "200ms", "sh", "-c", "sleep 1.5; echo done; exit 4", status=4)
     assert result.stdout == "done\n" and 0.2 <= info(OUT)["duration_seconds"] < 1.5
+
+
+def test_pipe_ends_with_the_recording_and_not_with_the_job(start):
+    process = start(
+        *recorder("-o", "-", "--duration", "100ms", "sleep", 600), stdout=subprocess.PIPE
+    )
+    assert process.stdout.buffer.read().startswith(b"PERFILE2") and process.poll() is None
+
+
+@pytest.mark.root
+def test_set_user_id_job_draws_a_warning(nobody):
+    os.chmod(shutil.copy("/bin/true", "raised"), 0o4755)
+    assert "set-user-ID" in record("./raised", **nobody).stderr
+    assert "set-user-ID" not in record("-o", "roots", "./raised").stderr
+
+
+@pytest.mark.root
+def test_slow_compression_takes_no_priority_over_the_job():
+    record("-z19", "true")
+    assert info()["writers"][0]["priority"] == "normal"

@@ -116,3 +116,19 @@ def test_frozen_disk_costs_nothing(mount, start):
         time.sleep(2)
     finish(process)
     assert samples(disk / OUT) == 6 * rate and info(disk / OUT)["lost"] == 0
+
+
+def test_loss_outside_the_recorders_affinity_says_so(two_cpus):
+    job = (
+        "taskset",
+        "-c",
+        two_cpus[1],
+        "sh",
+        "-c",
+        "kill -STOP $PPID; calls 50000; kill -CONT $PPID",
+    )
+    before = ("taskset", "-c", two_cpus[0])
+    message = run(*before, *recorder("--threads", *GETPPID, *job)).stderr
+    assert "outside the recorder's affinity" in message and "were full" not in message
+    run(*before, *recorder("--threads", "-m", "8M", *GETPPID, *job))
+    assert (info()["lost"], samples()) == (0, 50001)

@@ -1,5 +1,7 @@
 """Nothing of the user's is replaced, but for an old recording, and that only when the job runs."""
 
+import errno
+import json
 import os
 from pathlib import Path
 
@@ -135,3 +137,62 @@ def test_files_are_private():
     assert os.stat(OUT).st_mode & 0o777 == 0o700
     for file in ["single", "summary", *Path(OUT).iterdir()]:
         assert os.stat(file).st_mode & 0o777 == 0o600
+
+
+def test_folder_of_single_recordings_is_not_one_recording():
+    os.mkdir("runs")
+    record_calls(1, "-o", "runs/data")
+    assert "is not a recording" in refused("--threads", "-o", "runs", "true")
+    record_calls(2, "--threads")
+    record_calls(3, "-o", f"{OUT}/data.7")
+    assert "it holds data.7" in refused("--threads", "true")
+    assert (samples("runs/data"), samples(f"{OUT}/data.7")) == (1, 3)
+
+
+def test_single_file_with_a_trailing_slash():
+    assert "add --threads" in refused("-o", "new/", "true")
+
+
+@pytest.mark.parametrize("path", ["/dev/stdout", "-", "log"])
+def test_summary_is_added_to_a_log(path):
+    Path("log").write_text("before\n")
+    with open("log", "a", encoding="ascii") as log:
+        record("--summary", path, "echo", "job", stdout=log)
+    before, job, summary = Path("log").read_text().split("\n", 2)
+    assert (before, job, json.loads(summary)["complete"]) == ("before", "job", True)
+
+
+def test_summary_replaces_no_part_of_a_recording():
+    record_calls(1, "--threads")
+    record_calls(2, "-o", "single")
+    os.symlink("single", "link")
+    os.mkdir("empty")
+    before = contents(OUT), contents("single")
+    for path in ["link", f"{OUT}/data.0", f"{OUT}/new.json", "single.old"]:
+        assert "--summary" in refused("-o", "single", "--summary", path, "true")
+    assert "inside" in refused("--threads", "-o", "empty", "--summary", "empty/s.json", "true")
+    assert (contents(OUT), contents("single")) == before
+
+
+@pytest.mark.root
+def test_recording_that_we_may_not_replace_is_found_before_the_job(nobody):
+    for count in (1, 2):
+        record_calls(count, "--threads", **nobody)
+    os.chmod(OUT + ".old", 0o500)
+    assert "no permission to replace" in refused("--threads", "touch", "ran", **nobody)
+    record_calls(3, "-o", "roots")
+    os.chmod("roots", 0o644)
+    os.chmod(".", 0o1777)
+    assert "no permission to replace" in refused("-o", "roots", "touch", "ran", **nobody)
+
+
+def test_recording_that_cannot_take_its_name_takes_another(faults):
+    result = record_calls(9, status=125, env=faults(file=OUT, rename=errno.EBUSY))
+    (name,) = Path().glob(OUT + ".*")
+    assert f"recording to {name} instead" in result.stderr and samples(name) == 9
+
+
+@FORMS
+def test_output_that_the_job_deletes(form):
+    script = f"until [ -e {OUT} ]; do sleep 0.01; done; rm -r {OUT}"
+    assert "No such file" in record(form, "sh", "-c", script, status=125).stderr

@@ -230,9 +230,31 @@ def test_missing_and_shortened_files_are_noticed():
 def test_second_interrupt_gives_up_on_a_disk_that_never_answers(start, faults):
     process = start_with_a_torn_write(start, faults, ["--threads"])
     guardian = children(process.pid)["tail-guardian"]
+    job = children(process.pid)["calls"]
     process.send_signal(signal.SIGINT)
-    assert "still writing" in process.stderr.readline()
+    assert "still writing" in process.stderr.readline() and has_ended(job)
     process.send_signal(signal.SIGINT)
     assert process.wait() == -signal.SIGINT
     wait_until(lambda: has_ended(guardian))
     assert samples() > 0
+
+
+@pytest.mark.parametrize("options", [[], ["-z", *DWARF]])
+def test_write_error_on_standard_output(options, faults):
+    with open("stream", "wb") as stream:
+        environment = faults(file="stream", write=errno.EIO, after=100003)
+        record("-o", "-", *options, *JOB, status=125, stdout=stream, env=environment)
+    summary, found = json.loads(Path("summary").read_text()), info("stream")
+    assert summary["samples"] == found["samples"] > 0 and summary["lost_by_cause"]["unwritten"] > 0
+    assert not any("cut off" in sentence for sentence in found["damage"])
+
+
+def test_second_term_gives_up_when_there_is_no_job(start, faults):
+    environment = faults(file=OUT, hang=1000003)
+    process = start(*recorder("-a", *GETPPID), env=environment)
+    wait_for_recording(process)
+    run("calls", 100000)
+    process.terminate()
+    assert "still writing" in process.stderr.readline()
+    process.terminate()
+    assert process.wait() == -signal.SIGTERM

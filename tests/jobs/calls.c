@@ -24,7 +24,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEPT_ON_STACK __attribute__((noinline, noclone))
+#define KEPT_ON_STACK __attribute__((noinline))
 
 static struct {
 	long count, threads, processes, rate, stack_bytes;

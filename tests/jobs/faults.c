@@ -4,6 +4,7 @@
  * FAULT_FILE=NAME picks the file whose path ends in NAME. With it:
  *   FAULT_WRITE=ERRNO  FAULT_AFTER=BYTES   writes stop short there, and then fail
  *   FAULT_CLOSE=ERRNO                      closing fails
+ *   FAULT_RENAME=ERRNO                     renaming to it fails
  *   FAULT_SHORT=BYTES                      no write takes more
  *   FAULT_HANG=BYTES                       the write that passes that length stops there for ever
  * FAULT_KERNEL=MAJOR.MINOR makes perf_event_open() refuse what came later. FAULT_OPEN=ERRNO fails
@@ -86,6 +87,16 @@ int close(int fd)
 	if (fails)
 		errno = (int)setting("FAULT_CLOSE");
 	return fails ? -1 : result;
+}
+
+int renameat(int from_dir, const char *from, int to_dir, const char *to)
+{
+	const char *name = text_setting("FAULT_FILE");
+
+	if (setting("FAULT_RENAME") <= 0 || !name || strcmp(to, name) != 0)
+		return real(renameat)(from_dir, from, to_dir, to);
+	errno = (int)setting("FAULT_RENAME");
+	return -1;
 }
 
 static long version_needed(const struct perf_event_attr *attr)
