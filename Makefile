@@ -12,15 +12,21 @@ CLANG ?= clang
 Q = $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@)
 
-# Optional parts are built where their headers are. LIBPFM=0 or LIBELF=0 leaves one out.
+# Optional parts are built where their headers are. LIBPFM=0, LIBELF=0, LIBBPF=0 or
+# LIBDEBUGINFOD=0 leaves one out. libbpf also needs clang, for the BPF program.
 has_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1)
 once = $(eval $(1) := $(2))$($(1))
 LIBPFM ?= $(call once,LIBPFM,$(call has_header,perfmon/pfmlib.h))
 LIBELF ?= $(call once,LIBELF,$(call has_header,gelf.h))
-OPTIONAL = $(strip $(if $(filter 1,$(LIBPFM)),libpfm4) $(if $(filter 1,$(LIBELF)),libelf))
+LIBBPF ?= $(call once,LIBBPF,$(and $(shell command -v $(CLANG)), \
+	$(shell $(PKG_CONFIG) --atleast-version=0.8 libbpf && echo 1)))
+LIBDEBUGINFOD ?= $(call once,LIBDEBUGINFOD,$(and $(filter 1,$(LIBELF)),$(call has_header,elfutils/debuginfod.h)))
+if_built = $(if $(filter 1,$($(1))),$(2))
+OPTIONAL = $(strip $(call if_built,LIBPFM,libpfm4) $(call if_built,LIBELF,libelf) \
+	$(call if_built,LIBBPF,libbpf) $(call if_built,LIBDEBUGINFOD,libdebuginfod))
 
 # Lazily, so that `make setup all` asks after the packages are there.
-PACKAGES = liburcu liburcu-cds hwloc libzstd numa $(filter libelf,$(OPTIONAL))
+PACKAGES = liburcu liburcu-cds hwloc libzstd numa $(filter libelf libbpf,$(OPTIONAL))
 PACKAGE_CFLAGS = $(call once,PACKAGE_CFLAGS,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LIBS = $(call once,LIBS,$(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldl)
 
@@ -28,14 +34,15 @@ WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes -
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 OWN_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc $(PACKAGE_CFLAGS) \
-	$(if $(filter libpfm4,$(OPTIONAL)),-DHAVE_LIBPFM) $(if $(filter libelf,$(OPTIONAL)),-DHAVE_LIBELF) \
+	$(foreach part,LIBPFM LIBELF LIBBPF LIBDEBUGINFOD,$(call if_built,$(part),-DHAVE_$(part))) \
+	-DWAITS_OBJECT='"$(BUILD)/src/offcpu/waits.bpf"' \
 	-DBUILT_WITH='" liburcu hwloc zstd libnuma $(OPTIONAL)"'
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) -pthread $(CFLAGS)
 LINK = $(CC) $(SANITIZERS) -pthread $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 CLI_OBJECTS = $(call objects,$(wildcard src/cli/*.c))
-CORE_OBJECTS = $(call objects,$(filter-out src/cli/%,$(wildcard src/*/*.c)))
+CORE_OBJECTS = $(call objects,$(filter-out src/cli/% %.bpf.c,$(wildcard src/*/*.c)))
 READER_OBJECTS = $(call objects,$(addprefix src/,$(addsuffix .c, \
 	base/buffer base/error base/file base/heap base/map base/text base/units base/vec \
 	format/container format/header format/layout format/note format/sample \
@@ -47,6 +54,18 @@ $(BUILD)/%.o: %.c Makefile | $(filter setup,$(MAKECMDGOALS))
 	$(call say,CC)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(COMPILE) -fPIC -fno-semantic-interposition -MMD -MP -c -o $@ $<
+
+# The kernel's headers for the BPF target are the host's.
+BPF_FLAGS = -target bpf -std=gnu11 -Isrc $(PACKAGE_CFLAGS) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+$(BUILD)/%.bpf: %.bpf.c Makefile | $(filter setup,$(MAKECMDGOALS))
+	$(call say,BPF)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(if $(call if_built,LIBBPF,yes),$(CLANG) $(BPF_FLAGS) -O2 -g -Wall $(if $(WERROR),-Werror) \
+		-MMD -MP -c -o $@ $<,touch $@)
+
+$(BUILD)/src/offcpu/tracer.o: $(BUILD)/src/offcpu/waits.bpf
 
 $(BUILD)/perfstream: $(CLI_OBJECTS) $(CORE_OBJECTS)
 	$(call say,LINK)

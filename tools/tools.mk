@@ -18,7 +18,7 @@ lint-style:
 
 tidy/%:
 	$(call say,TIDY)
-	$(Q)report=$$(clang-tidy --quiet $* -- $(OWN_CPPFLAGS) 2>&1) || { echo "$$report"; exit 1; }
+	$(Q)report=$$(clang-tidy --quiet $* -- $(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(OWN_CPPFLAGS)) 2>&1) || { echo "$$report"; exit 1; }
 
 format: ## format the C and Python sources
 	$(Q)clang-format -i $(C_SOURCES) $(C_HEADERS)

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -155,6 +156,17 @@ int file_lock(int fd, uint64_t patience)
 		clock_sleep(5 * MILLISECOND);
 	}
 	return 0;
+}
+
+int file_open_regular(int located)
+{
+	struct stat status;
+	char link[32];
+
+	if (located < 0 || fstat(located, &status) || !S_ISREG(status.st_mode))
+		return -1;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", located);
+	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 bool file_is_at(int fd, int dir, const char *path, int flags)

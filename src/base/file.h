@@ -26,6 +26,9 @@ int file_write(int fd, const void *bytes, size_t size, size_t *written);
  * `patience` nanoseconds. A file system without locks grants it.
  */
 int file_lock(int fd, uint64_t patience);
+/* Opens what an O_PATH descriptor names for reading, unless that could do more than read. -1 if
+ * not. */
+int file_open_regular(int located);
 /* Whether `path` leads to the open file. `flags` are for fstatat(). */
 bool file_is_at(int fd, int dir, const char *path, int flags);
 

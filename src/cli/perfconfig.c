@@ -38,6 +38,8 @@ static int apply_setting(struct record_settings *settings, const char *key, cons
 		return call_graph_parse_dump_size(&settings->configured_call_graph, value, error);
 	if (strcasecmp(key, "record.build-id") == 0)
 		return set_build_id_mode(settings, value, error);
+	if (strcasecmp(key, "record.debuginfod") == 0)
+		return debuginfod_choose(&settings->record.build_ids.debuginfod, value, error);
 	if (strcasecmp(key, "buildid.dir") == 0) {
 		free(settings->record.build_ids.cache);
 		settings->record.build_ids.cache = strdup(value);

@@ -5,11 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "cli/options.h"
 #include "event/parse.h"
+#include "offcpu/tracer.h"
 #include "record/placement.h"
-#include "symbol/build_id.h"
 
 /* The narrower target wins, as in perf. */
 static void choose_scope(struct record_settings *settings)
@@ -64,21 +65,15 @@ static void choose_call_graph(struct record_settings *settings)
 		call_graph->max_depth = configured->max_depth;
 }
 
-static int choose_build_ids(struct record_options *options, struct error *error)
+static int choose_off_cpu(struct record_settings *settings, struct error *error)
 {
-	struct build_id_options *ids = &options->build_ids;
-	const char *home = getenv("HOME");
+	bool has_threshold = settings->off_cpu_threshold != NEVER;
 
-	if (ids->all && !build_ids_are_supported())
-		return fail(error, EOPNOTSUPP,
-			    "--buildid-all needs libelf, and this build is without it");
-	ids->skip |= !build_ids_are_supported() || options->sampling.build_ids_in_maps;
-	if (!ids->cache && home && home[0] && asprintf(&ids->cache, "%s/.debug", home) < 0) {
-		ids->cache = NULL;
-		return fail_memory(error);
-	}
-	ids->skip_cache |= !ids->cache || !ids->cache[0] || strcmp(ids->cache, "/dev/null") == 0;
-	return 0;
+	settings->record.off_cpu_threshold =
+		has_threshold ? settings->off_cpu_threshold : 500 * MILLISECOND;
+	if (settings->record.sampling.off_cpu)
+		return tracer_check(error);
+	return has_threshold ? fail(error, EINVAL, "--off-cpu-thresh needs --off-cpu") : 0;
 }
 
 static int complete_events(struct record_settings *settings, struct error *error)
@@ -127,10 +122,9 @@ static int check_pairs(const struct record_settings *settings, struct error *err
 		  "--per-thread and --inherit" },
 		{ options->is_unbuffered && options->least_wakeup_bytes > 1,
 		  "--no-buffering and --mmap-flush" },
-		{ options->build_ids.skip && options->build_ids.all, "-B and --buildid-all" },
-		{ sampling->build_ids_in_maps && options->build_ids.all,
-		  "--buildid-mmap and --buildid-all" },
-		{ settings->quiet && settings->verbose, "-q and -v" },
+		{ options->target.per_thread && sampling->off_cpu, "--per-thread and --off-cpu" },
+		{ options->target.per_thread && options->side_band.kcore,
+		  "--per-thread and --kcore" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
@@ -145,13 +139,18 @@ static int reconcile(struct record_settings *settings, struct error *error)
 
 	log_set_level(settings->quiet ? LOG_QUIET : settings->verbose ? LOG_VERBOSE : LOG_NORMAL);
 	choose_scope(settings);
-	choose_output(&settings->record);
+
 	choose_call_graph(settings);
 	if (settings->affinity && !settings->record.as_directory)
 		settings->record.layout = settings->affinity;
 	err = check_pairs(settings, error);
+	settings->record.as_directory |=
+		settings->record.side_band.kcore || settings->record.build_ids.bundle;
+	choose_output(&settings->record);
 	if (!err)
-		err = choose_build_ids(&settings->record, error);
+		err = record_symbols_reconcile(&settings->record, error);
+	if (!err)
+		err = choose_off_cpu(settings, error);
 	return err ? err : complete_events(settings, error);
 }
 
@@ -161,7 +160,12 @@ int record_settings_parse(struct record_settings *settings, int argc, char **arg
 	int result;
 
 	*settings = (struct record_settings){
-		.record = { .argv = argv, .priority = PRIORITY_AUTOMATIC }, .max_loss = -1
+		.record = { .argv = argv,
+			    .priority = PRIORITY_AUTOMATIC,
+			    .side_band = { .parts = SYNTHESIZE_ALL,
+					   .map_timeout = 500 * MILLISECOND } },
+		.max_loss = -1,
+		.off_cpu_threshold = NEVER,
 	};
 	result = catalog_open(&settings->record.catalog, error);
 	if (!result)
@@ -184,4 +188,5 @@ void record_settings_free(struct record_settings *settings)
 	target_free(&options->target);
 	vec_free(&options->schedule.switches);
 	free(options->build_ids.cache);
+	free(options->build_ids.debuginfod);
 }

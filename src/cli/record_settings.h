@@ -15,6 +15,7 @@ struct record_settings {
 	bool wants_call_graph;
 	bool all_cpus;
 	bool one_group;
+	uint64_t off_cpu_threshold; /* NEVER if none was given */
 	const char *affinity;
 	const char *early_cgroup; /* -G before any event */
 	size_t last_events; /* the first that the last -e added */
@@ -31,3 +32,6 @@ void record_settings_free(struct record_settings *settings);
 int perfconfig_apply(struct record_settings *settings, struct error *error);
 int record_table_parse(struct record_settings *settings, int argc, char **argv,
 		       struct error *error);
+/* record_symbols.c. `urls` may be "system" for those in the environment, or NULL for none. */
+int debuginfod_choose(char **chosen, const char *urls, struct error *error);
+int record_symbols_reconcile(struct record_options *options, struct error *error);

@@ -268,6 +268,44 @@ int take_duration(const struct option_use *use)
 	return 0;
 }
 
+int take_synthesis(const struct option_use *use)
+{
+	static const struct word parts[] = {
+		{ "no", 0 },
+		{ "all", SYNTHESIZE_ALL },
+		{ "task", SYNTHESIZE_TASKS },
+		{ "mmap", SYNTHESIZE_TASKS | SYNTHESIZE_MAPS },
+		{ "cgroup", SYNTHESIZE_CGROUPS },
+		{ 0 },
+	};
+
+	*(uint64_t *)use->field = 0;
+	return words_parse(parts, "part", use->text, use->field, use->error);
+}
+
+int take_thread_count(const struct option_use *use)
+{
+	return option_number(use, 1, 4096, use->field);
+}
+
+int take_milliseconds(const struct option_use *use)
+{
+	uint64_t milliseconds = 0;
+	int err = option_number(use, 0, INT32_MAX, &milliseconds);
+
+	*(uint64_t *)use->field = milliseconds * MILLISECOND;
+	return err;
+}
+
+int take_debuginfod(const struct option_use *use)
+{
+	return debuginfod_choose(use->field,
+				 use->is_negated ? NULL
+				 : use->text	 ? use->text
+						 : "system",
+				 use->error);
+}
+
 int take_threads(const struct option_use *use)
 {
 	struct record_options *options = use->field;

@@ -12,6 +12,8 @@ taker take_frequency, take_period, take_field_bits, take_choice, take_inverse_ch
 	take_call_graph, take_branch_filter, take_registers, take_clock;
 /* Targets and timing. */
 taker take_pids, take_user, take_delay, take_duration;
+/* The side band. */
+taker take_synthesis, take_thread_count, take_milliseconds, take_debuginfod;
 /* Writers and output. */
 taker take_threads, take_affinity, take_level, take_ring_size, take_flush_size, take_priority,
 	take_max_loss, take_always_on, take_aio;

@@ -62,6 +62,10 @@ static int open_once(struct channel_set *set, const struct channel *channel, siz
 	/* Waking is our own affair, and stays out of the attr that is stored. */
 	attr.watermark = 1;
 	attr.wakeup_watermark = (uint32_t)channel->wakeup_bytes;
+	if (event->is_off_cpu)
+		attr.sample_type = (attr.sample_type | PERF_SAMPLE_RAW) &
+				   ~(uint64_t)(PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
+					       PERF_SAMPLE_CGROUP);
 	if (event->cgroup_fd >= 0)
 		return sys_perf_event_open(&attr, event->cgroup_fd, channel->cpu, group,
 					   PERF_FLAG_PID_CGROUP);
@@ -104,7 +108,7 @@ int channels_open(struct channel_set *set, pid_t tid, struct error *error)
 			const struct event *event = &set->events->items[i];
 			int err = 0;
 
-			if (event->is_tracking == channel->is_tracking &&
+			if (event->is_tracking == channel->is_tracking && !event->is_cpu_wide &&
 			    event_counts_on(event, channel->cpu))
 				err = open_event(set, channel, i, tid, error);
 			if (err)
@@ -112,6 +116,23 @@ int channels_open(struct channel_set *set, pid_t tid, struct error *error)
 		}
 	}
 	return 0;
+}
+
+int channels_open_cpu_wide(struct channel_set *set, hwloc_const_bitmap_t online,
+			   struct error *error)
+{
+	int err = 0;
+
+	vec_for_each(channel, set) {
+		if (channel->cpu < 0 || !hwloc_bitmap_isset(online, (unsigned)channel->cpu))
+			continue;
+		vec_for_each(event, set->events)
+			if (!err && event->is_cpu_wide &&
+			    event->is_tracking == channel->is_tracking)
+				err = open_event(set, channel, (size_t)(event - set->events->items),
+						 -1, error);
+	}
+	return err;
 }
 
 void channels_clear(struct channel_set *set)
@@ -138,10 +159,13 @@ void channels_enable(const struct channel_set *set, bool tracking, bool enable)
 	vec_for_each(channel, set) {
 		if (channel->is_tracking != tracking)
 			continue;
-		vec_for_each(descriptor, &channel->descriptors)
-			if (set->events->items[descriptor->event].leader == descriptor->event)
+		vec_for_each(descriptor, &channel->descriptors) {
+			const struct event *event = &set->events->items[descriptor->event];
+
+			if (event->leader == descriptor->event && !event->is_cpu_wide)
 				ioctl(descriptor->fd,
 				      enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		}
 	}
 }
 

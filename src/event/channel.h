@@ -40,6 +40,9 @@ struct channel_set {
  * -ESRCH if the thread has gone; CHANNEL_RINGS_TOO_LARGE if locked memory ran out.
  */
 int channels_open(struct channel_set *set, pid_t tid, struct error *error);
+/* After that: the events that watch whole CPUs whatever the target. */
+int channels_open_cpu_wide(struct channel_set *set, hwloc_const_bitmap_t online,
+			   struct error *error);
 /* Closes and forgets all channels. What the events gave up stays given up. */
 void channels_clear(struct channel_set *set);
 void channels_free(struct channel_set *set);

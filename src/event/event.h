@@ -55,6 +55,9 @@ struct event {
 	hwloc_bitmap_t cpus; /* where its PMU counts; NULL for everywhere */
 	int cgroup_fd;
 	bool excludes_recorder; /* --exclude-perf */
+	bool is_cpu_wide; /* ours: whatever the target, and on for as long as it is open */
+	bool is_off_cpu; /* ours: a BPF program sends it raw waits, and its attr is that of the
+			    result */
 	bool is_tracking; /* ours: it carries the side band and takes no samples */
 };
 

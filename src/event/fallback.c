@@ -36,6 +36,9 @@ static const struct kernel_feature {
 	  .note = "this kernel has no data page sizes (Linux 5.11): they are left out" },
 	{ .needs.attr.sample_type = PERF_SAMPLE_CODE_PAGE_SIZE,
 	  .note = "this kernel has no code page sizes (Linux 5.11): they are left out" },
+	{ .needs.attr.text_poke = 1,
+	  .note = "this kernel does not report its own patches (Linux 5.9): the copy of its code "
+		  "may go stale" },
 	{ .needs.attr.cgroup = 1,
 	  .note = "this kernel does not report new cgroups (Linux 5.7): they have no names" },
 	{ .needs.attr.sample_type = PERF_SAMPLE_CGROUP,

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "event/registers.h"
+#include "event/syscall.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define DEFAULT_DUMP_SIZE 8192
@@ -70,7 +71,7 @@ static void set_fields(struct event *event, const struct sampling *sampling)
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	attr->sample_type |= sampling->fields;
+	attr->sample_type |= sampling->fields | (sampling->cgroups ? PERF_SAMPLE_CGROUP : 0);
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
 	if (!attr->branch_sample_type)
@@ -162,9 +163,68 @@ static int limit_frequencies(struct event_list *events, const struct sampling *s
 	return 0;
 }
 
+/* A software event of our own that needs the least privilege. */
+static int add_own_event(struct event_list *events, const char *name,
+			 const struct sampling *sampling, const struct sampling_context *context,
+			 struct event **event, struct error *error)
+{
+	uint64_t fields = 0;
+	int err;
+
+	vec_for_each(other, events)
+		fields |= other->attr.sample_type;
+	err = event_list_add(events, name, event, error);
+	if (err)
+		return err;
+	(*event)->attr = dummy_attr();
+	(*event)->attr.sample_period = 1;
+	(*event)->attr.sample_type = fields & PERF_SAMPLE_CPU;
+	set_common(*event, sampling, context);
+	return 0;
+}
+
+static void make_cpu_wide(struct event *event)
+{
+	event->is_cpu_wide = true;
+	event->attr.inherit = event->attr.disabled = 0;
+}
+
+static int add_off_cpu_event(struct event_list *events, const struct sampling *sampling,
+			     const struct sampling_context *context, struct error *error)
+{
+	struct event *event;
+	int err = add_own_event(events, "offcpu-time", sampling, context, &event, error);
+
+	if (err)
+		return err;
+	make_cpu_wide(event);
+	event->is_off_cpu = true;
+	event->attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	event->attr.sample_type |= PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
+				   (sampling->cgroups ? PERF_SAMPLE_CGROUP : 0);
+	return 0;
+}
+
+/* Any task on any CPU may patch the kernel, or add code to it. */
+static int add_text_poke_event(struct event_list *events, const struct sampling *sampling,
+			       const struct sampling_context *context, struct error *error)
+{
+	struct event *event;
+	int err = add_own_event(events, "dummy:u", sampling, context, &event, error);
+
+	if (err)
+		return err;
+	make_cpu_wide(event);
+	event->is_tracking = true;
+	event->attr.text_poke = event->attr.ksymbol = 1;
+	event->attr.bpf_event = !sampling->no_bpf_events;
+	return 0;
+}
+
 static int add_tracking_event(struct event_list *events, const struct sampling *sampling,
 			      const struct sampling_context *context, struct error *error)
 {
+	struct perf_event_attr *attr;
 	uint64_t fields = 0;
 	bool inherit = false;
 	struct event *event;
@@ -174,35 +234,23 @@ static int add_tracking_event(struct event_list *events, const struct sampling *
 		fields |= other->attr.sample_type;
 		inherit |= other->attr.inherit;
 	}
-	err = event_list_add(events, "dummy:u", &event, error);
+	err = add_own_event(events, "dummy:u", sampling, context, &event, error);
 	if (err)
 		return err;
 	event->is_tracking = true;
-	event->attr = (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(event->attr),
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_period = 1,
-		.sample_type = fields & PERF_SAMPLE_CPU,
-		.disabled = 1,
-		.enable_on_exec = context->tracking_starts_at_exec,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.task = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		/* The unwinder reads a binary's tables through its data mappings. */
-		.mmap_data =
-			sampling->data_maps || fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER),
-		.build_id = sampling->build_ids_in_maps,
-		.ksymbol = 1,
-		.bpf_event = !sampling->no_bpf_events,
-		.context_switch = sampling->switch_events,
-	};
-	set_common(event, sampling, context);
-	event->attr.inherit = inherit;
+	attr = &event->attr;
+	attr->inherit = inherit;
+	attr->enable_on_exec = context->tracking_starts_at_exec;
+	attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
+	/* The unwinder reads a binary's tables through its data mappings. */
+	attr->mmap_data =
+		sampling->data_maps || fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER);
+	attr->build_id = sampling->build_ids_in_maps;
+	attr->ksymbol = !sampling->text_pokes;
+	attr->bpf_event = !sampling->text_pokes && !sampling->no_bpf_events;
+	attr->context_switch = sampling->switch_events;
+	attr->cgroup = sampling->cgroups;
+	attr->namespaces = sampling->namespaces;
 	return 0;
 }
 
@@ -225,5 +273,9 @@ int sampling_configure(struct event_list *events, const struct sampling *samplin
 		event->attr.enable_on_exec = leads && context->starts_at_exec;
 	}
 	err = limit_frequencies(events, sampling, error);
+	if (!err && sampling->off_cpu)
+		err = add_off_cpu_event(events, sampling, context, error);
+	if (!err && sampling->text_pokes)
+		err = add_text_poke_event(events, sampling, context, error);
 	return err ? err : add_tracking_event(events, sampling, context, error);
 }

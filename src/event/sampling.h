@@ -30,6 +30,10 @@ struct sampling {
 	bool data_maps;
 	bool no_bpf_events;
 	bool build_ids_in_maps;
+	bool cgroups;
+	bool namespaces;
+	bool text_pokes;
+	bool off_cpu;
 };
 
 /* How the events will be opened. */
@@ -40,6 +44,6 @@ struct sampling_context {
 	bool tracking_starts_at_exec;
 };
 
-/* Completes each event's attr, and appends the tracking event. */
+/* Completes each event's attr, and appends our own events, of which the tracking event is last. */
 int sampling_configure(struct event_list *events, const struct sampling *sampling,
 		       const struct sampling_context *context, struct error *error);

@@ -1,10 +1,10 @@
 #include "event/target.h"
 
-#include <mntent.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cgroup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
@@ -183,27 +183,6 @@ int target_attach(const struct target *target, struct channel_set *channels, boo
 	return err;
 }
 
-/* The version 1 hierarchy that has the controller, or else the unified one. */
-static int open_cgroup_root(void)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	struct mntent *mount;
-	int root = -1;
-
-	while (mounts && (mount = getmntent(mounts))) {
-		bool has_controller =
-			strcmp(mount->mnt_type, "cgroup") == 0 && hasmntopt(mount, "perf_event");
-
-		if (has_controller || (root < 0 && strcmp(mount->mnt_type, "cgroup2") == 0)) {
-			file_close(&root);
-			root = open(mount->mnt_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		}
-	}
-	if (mounts)
-		endmntent(mounts);
-	return root;
-}
-
 int target_open_cgroups(struct event_list *events, struct error *error)
 {
 	int root = -1, err = 0;
@@ -213,7 +192,7 @@ int target_open_cgroups(struct event_list *events, struct error *error)
 
 		if (err || !event->cgroup)
 			continue;
-		if (root < 0 && (root = open_cgroup_root()) < 0)
+		if (root < 0 && (root = cgroup_open_root()) < 0)
 			return fail(error, ENOENT,
 				    "-G %s: no cgroup file system with perf_event is mounted",
 				    event->cgroup);

@@ -20,6 +20,9 @@ static_assert(sizeof(struct perf_event_attr) >= STORED_ATTR_SIZE, "kernel header
 #define HEADER_FILE "data"
 #define STREAM_PREFIX "data."
 #define SIDE_BAND_FILE "data.side"
+#define KCORE_FOLDER "kcore_dir"
+#define BUNDLE_FOLDER "bundle"
+#define BUNDLE_JIT_PREFIX ".jit/perf-" /* inside it */
 #define HEADER_DRAFT_FILE "header.new" /* for an instant, before it is renamed to HEADER_FILE */
 
 struct section {
@@ -83,6 +86,8 @@ enum feature {
 	FEATURE_MEM_TOPOLOGY = 22,
 	FEATURE_CLOCKID = 23,
 	FEATURE_DIR_FORMAT = 24,
+	FEATURE_BPF_PROG_INFO = 25,
+	FEATURE_BPF_BTF = 26,
 	FEATURE_COMPRESSED = 27,
 	FEATURE_CPU_PMU_CAPS = 28,
 	FEATURE_CLOCK_DATA = 29,

@@ -19,6 +19,7 @@ struct binary {
 	struct cds_wfcq_node news; /* first, so that a node is its binary */
 	struct cds_lfht_node in_table;
 	struct file_identity identity;
+	bool is_known_by_id; /* then `identity` holds the record's build id */
 
 	/* Atomic. A torn entry only makes one way of opening the file fail. */
 	struct mapped_at users[RECENT_USERS];
@@ -36,22 +37,34 @@ struct binary {
 	char path[];
 };
 
+#define ANONYMOUS_CODE_MAX MIB
+
+struct anonymous_code {
+	struct mapped_at at;
+	uint64_t time;
+	bool is_filled_in; /* atomic */
+};
+
 struct binaries {
 	struct cds_lfht *table;
 	uint8_t *arena; /* entries are never removed */
 	size_t arena_used; /* atomic */
 	uint64_t *sampled_pids; /* atomic bits; NULL if every process counts as sampled */
 	bool has_new_pids; /* atomic */
+	struct anonymous_code *anonymous; /* NULL unless JIT code is wanted */
+	size_t anonymous_count; /* atomic */
 	int wake_fd;
 	struct handoff news;
 };
 
-int binaries_init(struct binaries *binaries, bool only_sampled);
+int binaries_init(struct binaries *binaries, bool only_sampled, bool wants_jit_code);
 void binaries_free(struct binaries *binaries);
 
-/* Any thread may call these two, once it has called rcu_register_thread(). */
-void binaries_note_record(struct binaries *binaries, const uint8_t *record);
-void binaries_note_records(struct binaries *binaries, const uint8_t *records, size_t size);
+/* Any thread may call these three, once it has called rcu_register_thread(). */
+void binaries_note_record(struct binaries *binaries, const uint8_t *record, uint64_t time);
+void binaries_note_synthesized(struct binaries *binaries, const uint8_t *records, size_t size,
+			       uint64_t time);
+void binaries_note_files(struct binaries *binaries, const uint8_t *records, size_t size);
 
 static inline bool binaries_was_sampled(const struct binaries *binaries, uint32_t pid)
 {
@@ -76,3 +89,7 @@ static inline void binaries_note_sample(struct binaries *binaries, uint32_t pid)
 struct binary *binaries_take_news(struct binaries *binaries);
 /* `age` 0 is the latest; false past the oldest that is remembered. */
 bool binary_user(const struct binary *binary, uint32_t age, struct mapped_at *user);
+/* A descriptor for reading it, or -1. */
+int binary_open(const struct binary *binary, const struct mapped_at *user);
+/* NULL past the last one. */
+const struct anonymous_code *binaries_anonymous_code(const struct binaries *binaries, size_t index);

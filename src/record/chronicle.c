@@ -1,11 +1,9 @@
 #include "record/chronicle.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/version.h"
 #include "sideband/events.h"
 #include "sideband/machine.h"
-#include "sideband/synthesis.h"
 
 /* Hotspot trusts round markers only if this starts like a version of perf that writes them. */
 #define VERSION_FEATURE "6.1.perfstream-" PERFSTREAM_VERSION
@@ -87,61 +85,6 @@ void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum 
 		record_end(out, record, 0);
 	}
 	synthesize_event_maps(out, &rigging->channels);
-}
-
-static int send_synthesized(struct output *output, struct buffer *records,
-			    struct binaries *binaries, struct error *error)
-{
-	int err = output_add_side_band(output, records, error);
-
-	/* Where only sampled processes count, the collector visits them when they have a sample. */
-	if (!err && binaries && !binaries->sampled_pids) {
-		rcu_register_thread();
-		binaries_note_records(binaries, records->bytes, records->size);
-		rcu_unregister_thread();
-	}
-	records->size = 0;
-	return err;
-}
-
-static int list_existing_processes(const struct target *target, struct pids *pids)
-{
-	if (target->scope == SCOPE_CPUS)
-		return proc_list_processes(pids);
-	return target_list_processes(target, pids);
-}
-
-int chronicle_side_band(struct output *output, const struct rigging *rigging,
-			const struct header *header, const struct job *job,
-			struct binaries *binaries, struct error *error)
-{
-	const struct record_options *options = rigging->options;
-	struct synthesis synthesis = {
-		.trailer_size = header->events.items[0].layout.trailer_size,
-		.data_maps = header->events.items[header->events.count - 1].attr.mmap_data,
-	};
-	struct pids pids = { 0 };
-	int err = 0;
-
-	if (events_see_kernel(&options->events) && !synthesize_kernel(&synthesis))
-		log_warning("kernel addresses are hidden, so kernel samples will have no names: "
-			    "see kernel.kptr_restrict");
-	/* The event starts inside the exec, a moment before the kernel reports the new name. */
-	if (options->target.scope == SCOPE_JOB)
-		synthesize_comm(&synthesis, job->pid, job->pid, basename(job->argv[0]));
-	if (list_existing_processes(&options->target, &pids))
-		log_warning("cannot list /proc: tasks that are already running may have no names");
-	vec_for_each(pid, &pids) {
-		if (!err)
-			synthesize_process(&synthesis, *pid);
-		if (!err && synthesis.records.size >= MIB / 4)
-			err = send_synthesized(output, &synthesis.records, binaries, error);
-	}
-	if (!err)
-		err = send_synthesized(output, &synthesis.records, binaries, error);
-	vec_free(&pids);
-	buffer_free(&synthesis.records);
-	return err ? err : output_end_side_band(output, error);
 }
 
 void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "record/crew.h"
-#include "record/job.h"
 #include "record/output.h"
 #include "record/rigging.h"
 
@@ -12,11 +11,6 @@ void chronicle_compression(struct features *features, const struct header *heade
 			   uint32_t ratio);
 void chronicle_preamble(struct buffer *out, const struct rigging *rigging,
 			enum recording_form form);
-/* The kernel and the tasks that exist already. Tracking must be on, or changes meanwhile are
- * missed. */
-int chronicle_side_band(struct output *output, const struct rigging *rigging,
-			const struct header *header, const struct job *job,
-			struct binaries *binaries, struct error *error);
 /* `failure` is empty for a run that had none. */
 void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,
 			const struct note_end *end, const char *failure);

@@ -1,59 +1,42 @@
 #include "record/collector.h"
 
 #include <poll.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/units.h"
+#include "record/findings.h"
+#include "record/jit.h"
 #include "record/message.h"
-#include "sideband/synthesis.h"
-#include "symbol/cache.h"
+#include "symbol/modules.h"
 
 #define TICK_MS 500
-#define HOLD_TIME \
-	(2 * SECOND) /* for a sample to show up; an open file cannot be unmounted or freed */
+/* For a sample to show up. It is short because an open file cannot be unmounted or freed. */
+#define HOLD_TIME (2 * SECOND)
 #define HELD_MAX 128
 #define PATIENCE_SECONDS 1
-#define MISC_ID_HAS_SIZE 0x8000
+#define BUNDLE_PATIENCE_SECONDS 10 /* without progress */
 
-struct finding {
-	const char *path;
-	struct build_id id;
-	bool is_kernel;
-};
-
+/* It owns all that it uses, because a thread that is stuck is left behind. */
 struct collector {
 	struct binaries binaries;
-	char *cache;
-	bool wants_kernel;
+	struct findings findings;
+	struct depot depot;
+	bool maps_have_ids, has_kcore;
+	char *recording_path, *vmlinux;
 	pthread_t thread;
 	bool should_stop; /* atomic */
+	bool has_ended; /* and is joined */
 
 	/* The thread's. */
+	bool wants_kernel;
 	VEC(struct binary *) held; /* open, and not wanted yet */
 	VEC(struct binary *) to_copy;
 	uint64_t *visited_pids;
-
-	pthread_mutex_t lock; /* guards the rest */
-	VEC(struct finding) findings;
-	size_t missed;
-	int cache_failure;
+	struct jit jit;
+	struct synthesis jit_records;
 };
-
-static void report(struct collector *collector, const struct finding *finding, int missed,
-		   int cache_failure)
-{
-	pthread_mutex_lock(&collector->lock);
-	if (finding && vec_add(&collector->findings, *finding))
-		missed++;
-	collector->missed += (size_t)missed;
-	if (!collector->cache_failure)
-		collector->cache_failure = cache_failure;
-	pthread_mutex_unlock(&collector->lock);
-}
 
 static bool is_wanted(const struct collector *collector, const struct binary *binary)
 {
@@ -68,13 +51,11 @@ static bool is_wanted(const struct collector *collector, const struct binary *bi
 /* It is open and wanted. Copying waits, so that other short-lived files are opened first. */
 static void settle(struct collector *collector, struct binary *binary)
 {
-	bool has_id = build_id_of_file(binary->fd, &binary->id);
-
 	__atomic_store_n(&binary->is_settled, true, __ATOMIC_RELAXED);
-	report(collector, has_id ? &(struct finding){ binary->path, binary->id } : NULL,
-	       -binary->is_missed, 0);
-	if (!has_id || !collector->cache || cache_has(collector->cache, &binary->id) ||
-	    vec_add(&collector->to_copy, binary))
+	findings_count_missed(&collector->findings, -binary->is_missed);
+	if (build_id_of_file(binary->fd, &binary->id))
+		findings_add(&collector->findings, binary->path, &binary->id, false);
+	if (vec_add(&collector->to_copy, binary))
 		file_close(&binary->fd);
 }
 
@@ -86,11 +67,11 @@ static void open_binary(struct collector *collector, struct binary *binary)
 	if (binary->is_settled || binary->fd >= 0 || (!wanted && collector->held.count == HELD_MAX))
 		return;
 	for (uint32_t age = 0; binary->fd < 0 && age < 2 && binary_user(binary, age, &user); age++)
-		binary->fd = mapped_file_open(&binary->identity, binary->path, &user);
+		binary->fd = binary_open(binary, &user);
 	binary->opened_at = clock_now();
 	if (binary->fd < 0 && wanted && !binary->is_missed) {
 		binary->is_missed = true;
-		report(collector, NULL, 1, 0);
+		findings_count_missed(&collector->findings, 1);
 	} else if (binary->fd >= 0 && wanted) {
 		settle(collector, binary);
 	} else if (binary->fd >= 0 && vec_add(&collector->held, binary)) {
@@ -131,56 +112,58 @@ static void visit_sampled_processes(struct collector *collector)
 			collector->visited_pids[word] |= fresh & -fresh;
 			synthesize_maps_of_thread(&maps, pid, pid);
 			if (!maps.records.failed)
-				binaries_note_records(binaries, maps.records.bytes,
-						      maps.records.size);
+				binaries_note_files(binaries, maps.records.bytes,
+						    maps.records.size);
 			maps.records.size = 0;
 		}
 	}
-	buffer_free(&maps.records);
+	synthesis_free(&maps);
 }
 
 static void copy_next_binary(struct collector *collector)
 {
 	struct binary *binary = collector->to_copy.items[--collector->to_copy.count];
+	struct cache_entry entry = { binary->path, "elf", binary->id };
 
-	report(collector, NULL, 0,
-	       cache_add_file(collector->cache,
-			      &(struct cache_entry){ binary->path, "elf", binary->id },
-			      binary->fd));
+	if (binary->id.size && depot_contradicts(&collector->depot, &entry, binary->fd))
+		findings_note_contradiction(&collector->findings, binary->path);
+	/* JITs also map anonymous files, which are no binaries. */
+	if (binary->id.size || file_is_elf(binary->fd))
+		depot_add_binary(&collector->depot, binary->path, &binary->id, binary->fd);
 	file_close(&binary->fd);
 }
 
 static void collect_vdso(struct collector *collector)
 {
 	struct cache_entry entry = { "[vdso]", "vdso" };
-	const void *image;
-	size_t size;
+	struct contents image = { .fd = -1 };
 
-	if (build_id_of_vdso(&entry.id, &image, &size))
-		report(collector, &(struct finding){ entry.path, entry.id }, 0,
-		       collector->cache ? cache_add_bytes(collector->cache, &entry, image, size)
-					: 0);
+	if (!build_id_of_vdso(&entry.id, &image.bytes, &image.size))
+		return;
+	findings_add(&collector->findings, entry.path, &entry.id, false);
+	depot_add(&collector->depot, &entry, &image);
 }
 
 static void collect_kernel(struct collector *collector)
 {
-	struct cache_entry entry = { "[kernel.kallsyms]", "kallsyms" };
-	struct buffer symbols = { 0 };
-	char start[64];
-	int err = 0;
+	int image = collector->vmlinux ? open(collector->vmlinux, O_RDONLY | O_CLOEXEC) : -1;
+	struct modules modules = { 0 };
+	struct build_id id = { 0 };
 
-	if (!collector->wants_kernel || !build_id_of_kernel(&entry.id))
-		return;
-	report(collector, &(struct finding){ entry.path, entry.id, true }, 0, 0);
-	if (!collector->cache || cache_has(collector->cache, &entry.id))
-		return;
-	/* With hidden addresses the entry would be useless, and for good. */
-	snprintf(start, sizeof(start), "%016d T _stext", 0);
-	if (file_read(AT_FDCWD, "/proc/kallsyms", &symbols) == 0 &&
-	    !strstr((const char *)symbols.bytes, start))
-		err = cache_add_bytes(collector->cache, &entry, symbols.bytes, symbols.size);
-	report(collector, NULL, 0, err);
-	buffer_free(&symbols);
+	/* perf looks for an image, and not only for kallsyms, if the kernel is listed under a path.
+	 */
+	if (build_id_of_kernel(&id))
+		findings_add(&collector->findings,
+			     image >= 0 ? collector->vmlinux : "[kernel.kallsyms]", &id, true);
+	modules_list(&modules, true);
+	vec_for_each(module, &modules)
+		if (module->id.size)
+			findings_add(&collector->findings, module->name, &module->id, true);
+	vec_free(&modules);
+	depot_add_kallsyms(&collector->depot, &id, collector->has_kcore);
+	if (image >= 0)
+		depot_add_binary(&collector->depot, collector->vmlinux, &id, image);
+	file_close(&image);
 }
 
 static void work_off(struct collector *collector, bool is_last_time)
@@ -188,6 +171,7 @@ static void work_off(struct collector *collector, bool is_last_time)
 	do {
 		struct binary *binary;
 
+		jit_watch(&collector->jit, &collector->binaries);
 		visit_sampled_processes(collector);
 		while ((binary = binaries_take_news(&collector->binaries)))
 			open_binary(collector, binary);
@@ -207,34 +191,63 @@ static void *run_collector(void *argument)
 	rcu_register_thread();
 	collect_vdso(collector);
 	for (bool is_last_time = false; !is_last_time;) {
-		bool is_quiet = poll(&wake, 1,
-				     collector->visited_pids || collector->wants_kernel ? TICK_MS
-											: -1) == 0;
+		bool ticks = collector->visited_pids || collector->wants_kernel ||
+			     collector->jit.processes.count;
+		bool is_quiet = poll(&wake, 1, ticks ? TICK_MS : -1) == 0;
 
 		eventfd_read(wake.fd, &count);
-		/* Acquire, against collector_finish(): the writers' last notes came before it. */
+		/* Acquire, against stop(): the writers' last notes came before it. */
 		is_last_time = __atomic_load_n(&collector->should_stop, __ATOMIC_ACQUIRE);
 		work_off(collector, is_last_time);
-		if (is_quiet ||
-		    is_last_time) { /* slow the first time, so not while the job maps its files */
+		/* It is slow the first time, so not while the job maps its files. */
+		if (collector->wants_kernel && (is_quiet || is_last_time)) {
 			collect_kernel(collector);
 			collector->wants_kernel = false;
 		}
 	}
+	if (depot_has_bundle(&collector->depot))
+		jit_bundle(&collector->jit, &collector->binaries, &collector->depot,
+			   collector->recording_path, &collector->jit_records);
 	rcu_unregister_thread();
 	return NULL;
 }
 
-static void collector_free(struct collector *collector)
+static void free_parts(struct collector *collector)
 {
 	binaries_free(&collector->binaries);
+	findings_free(&collector->findings);
+	depot_free(&collector->depot);
 	vec_free(&collector->held);
 	vec_free(&collector->to_copy);
-	vec_free(&collector->findings);
-	pthread_mutex_destroy(&collector->lock);
+	jit_free(&collector->jit);
+	synthesis_free(&collector->jit_records);
 	free(collector->visited_pids);
-	free(collector->cache);
+	free(collector->recording_path);
+	free(collector->vmlinux);
 	free(collector);
+}
+
+static int make_parts(struct collector *collector, const struct collector_setup *setup)
+{
+	const struct record_options *options = setup->options;
+	const struct build_id_options *ids = &options->build_ids;
+	bool only_sampled = options->target.scope == SCOPE_CPUS && !ids->all;
+	int err = binaries_init(&collector->binaries, only_sampled, ids->bundle);
+	int depot_err = depot_init(&collector->depot, ids->skip_cache ? NULL : ids->cache,
+				   ids->bundle ? setup->recording : -1);
+
+	findings_init(&collector->findings);
+	collector->wants_kernel = events_see_kernel(&options->events);
+	collector->has_kcore = options->side_band.kcore;
+	collector->maps_have_ids = setup->style.build_ids;
+	collector->jit_records.style = setup->style;
+	collector->recording_path = strdup(setup->recording_path);
+	collector->vmlinux = ids->vmlinux ? realpath(ids->vmlinux, NULL) : NULL;
+	collector->visited_pids = only_sampled ? calloc(PID_LIMIT / 64, sizeof(uint64_t)) : NULL;
+	if (err || depot_err)
+		return err ? err : depot_err;
+	return collector->recording_path && (collector->visited_pids || !only_sampled) ? 0
+										       : -ENOMEM;
 }
 
 int collector_start(struct collector **started, const struct collector_setup *setup)
@@ -244,19 +257,11 @@ int collector_start(struct collector **started, const struct collector_setup *se
 
 	if (!collector)
 		return -ENOMEM;
-	pthread_mutex_init(&collector->lock, NULL);
-	collector->wants_kernel = setup->wants_kernel;
-	collector->cache = setup->cache ? strdup(setup->cache) : NULL;
-	collector->visited_pids =
-		setup->only_sampled ? calloc(PID_LIMIT / 64, sizeof(uint64_t)) : NULL;
-	err = binaries_init(&collector->binaries, setup->only_sampled);
-	if (!err && ((setup->cache && !collector->cache) ||
-		     (setup->only_sampled && !collector->visited_pids)))
-		err = -ENOMEM;
+	err = make_parts(collector, setup);
 	if (!err)
 		err = thread_start(&collector->thread, run_collector, collector);
 	if (err)
-		collector_free(collector);
+		free_parts(collector);
 	*started = err ? NULL : collector;
 	return err;
 }
@@ -266,81 +271,76 @@ struct binaries *collector_binaries(struct collector *collector)
 	return collector ? &collector->binaries : NULL;
 }
 
-static void put_finding(struct buffer *payload, const struct finding *finding)
+static uint64_t cpu_time_of(pthread_t thread)
 {
-	size_t length = strlen(finding->path), padded = align_up(length + 1, 64);
-	struct perf_event_header header = {
-		.misc = (finding->is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-			MISC_ID_HAS_SIZE,
-		.size = (uint16_t)(sizeof(header) + 28 + padded),
-	};
+	clockid_t clock;
 
-	buffer_put(payload, &header, sizeof(header));
-	buffer_put_u32(payload, UINT32_MAX); /* pid -1: the host */
-	buffer_put(payload, finding->id.bytes, sizeof(finding->id.bytes));
-	buffer_put(payload, (uint8_t[4]){ finding->id.size }, 4);
-	buffer_put(payload, finding->path, length);
-	buffer_put_zeros(payload, padded - length);
+	return pthread_getcpuclockid(thread, &clock) ? 0 : clock_read(clock);
 }
 
-static int compare_findings(const void *a, const void *b)
-{
-	const char *first = ((const struct finding *)a)->path,
-		   *second = ((const struct finding *)b)->path;
-	int order = strcmp(first, second);
-
-	return order ? order
-		     : (first > second) - (first < second); /* the arena is in order of arrival */
-}
-
-/* The table has one id for a path. */
-static void describe_findings(struct collector *collector, struct features *features)
-{
-	struct buffer *payload = feature_begin(features, FEATURE_BUILD_ID);
-	const struct finding *kept = NULL, *warned = NULL;
-
-	qsort(collector->findings.items, collector->findings.count, sizeof(struct finding),
-	      compare_findings);
-	vec_for_each(finding, &collector->findings) {
-		if (!kept || strcmp(kept->path, finding->path) != 0) {
-			put_finding(payload, kept = finding);
-		} else if (!warned && memcmp(&kept->id, &finding->id, sizeof(kept->id)) != 0) {
-			log_warning("different binaries ran as %s, and perf will take all for the "
-				    "first: use --buildid-mmap",
-				    kept->path);
-			warned = finding;
-		}
-	}
-}
-
-void collector_finish(struct collector *collector, struct features *features)
+/* A bundle was asked for, so it is waited for as long as the thread gets anywhere. */
+static void stop(struct collector *collector, bool awaits_bundle)
 {
 	struct timespec deadline;
-	bool has_ended;
+	uint64_t progress;
 
+	if (__atomic_exchange_n(&collector->should_stop, true, __ATOMIC_RELEASE))
+		return;
+	eventfd_write(collector->binaries.wake_fd, 1);
+	do {
+		progress = cpu_time_of(collector->thread);
+		clock_gettime(CLOCK_REALTIME, &deadline);
+		deadline.tv_sec += awaits_bundle ? BUNDLE_PATIENCE_SECONDS : PATIENCE_SECONDS;
+		collector->has_ended =
+			pthread_timedjoin_np(collector->thread, NULL, &deadline) == 0;
+	} while (!collector->has_ended && awaits_bundle &&
+		 cpu_time_of(collector->thread) != progress);
+}
+
+void collector_finish(struct collector *collector, struct features *features,
+		      struct buffer *records)
+{
 	if (!collector)
 		return;
-	__atomic_store_n(&collector->should_stop, true, __ATOMIC_RELEASE);
-	eventfd_write(collector->binaries.wake_fd, 1);
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += PATIENCE_SECONDS;
-	has_ended = pthread_timedjoin_np(collector->thread, NULL, &deadline) == 0;
+	stop(collector, depot_has_bundle(&collector->depot));
+	findings_describe(&collector->findings, collector->maps_have_ids, features);
+	if (collector->has_ended)
+		buffer_put_buffer(records, &collector->jit_records.records);
+	else
+		log_warning(
+			"not waiting for a slow file: some binaries may lack a build id or a copy");
+}
 
-	pthread_mutex_lock(&collector->lock);
-	if (features && collector->findings.count)
-		describe_findings(collector, features);
-	if (features && collector->missed)
-		log_note("%zu mapped file%s had gone or could not be opened, and got no build id",
-			 collector->missed, plural(collector->missed));
-	if (features && collector->cache_failure)
-		log_warning("cannot add binaries to %s: %s; -N does without", collector->cache,
-			    strerror(-collector->cache_failure));
-	if (features && !has_ended)
-		log_warning("not waiting for a slow file: some binaries may lack a build id or a "
-			    "copy in the cache");
-	pthread_mutex_unlock(&collector->lock);
-	if (has_ended)
-		collector_free(collector);
+bool collector_conclude(struct collector *collector, const char *debuginfod_urls)
+{
+	int cache_failure, bundle_failure;
+
+	if (!collector)
+		return true;
+	if (debuginfod_urls && collector->has_ended)
+		findings_fetch_debug_files(&collector->findings, debuginfod_urls,
+					   &collector->depot);
+	cache_failure = __atomic_load_n(&collector->depot.cache_failure, __ATOMIC_RELAXED);
+	bundle_failure = __atomic_load_n(&collector->depot.bundle_failure, __ATOMIC_RELAXED);
+	if (!collector->has_ended && depot_has_bundle(&collector->depot))
+		bundle_failure = -ETIMEDOUT;
+	if (cache_failure)
+		log_warning("cannot add binaries to %s: %s; -N does without",
+			    collector->depot.cache, strerror(-cache_failure));
+	if (bundle_failure)
+		log_at(LOG_QUIET, "the bundle is incomplete: %s",
+		       bundle_failure == -E2BIG ? "too many JIT processes or mappings"
+						: strerror(-bundle_failure));
+	return !bundle_failure;
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	stop(collector, false);
+	if (collector->has_ended)
+		free_parts(collector);
 	else
 		pthread_detach(collector->thread);
 }

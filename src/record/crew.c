@@ -33,6 +33,7 @@ static int prepare_flushers(struct crew *crew, const struct crew_setup *setup)
 				count == writers ? setup->plan->writers.items[i].affinity : NULL,
 			.keeps_priority = setup->priority == 0,
 			.funnelled_writers = setup->is_funnelled ? writers : 0,
+			.omits_rounds = setup->omits_rounds,
 			.ack_fd = crew->ack_fds[1],
 		};
 
@@ -105,7 +106,8 @@ int crew_start_writers(struct crew *crew, const struct crew_setup *setup, struct
 int crew_start_flushers(struct crew *crew, struct error *error)
 {
 	for (size_t i = 0; i < crew->flusher_count; i++) {
-		int err = flusher_start(&crew->flushers[i]);
+		/* The side band that is in the file already may have times up to this. */
+		int err = flusher_start(&crew->flushers[i], crew_progress(crew).newest + 1);
 
 		if (err)
 			return fail_to_start(error, "flusher", err);
@@ -145,6 +147,8 @@ void crew_listen(struct crew *crew)
 	if (message.kind == MESSAGE_FLUSHER_STOPPED) {
 		flusher_join(&crew->flushers[message.sender]);
 		crew->flushers_running--;
+	} else if (message.kind == MESSAGE_WRITER_SAW_PROGRAM) {
+		crew->saw_program = true;
 	} else if (message.kind != MESSAGE_WRITE_FAILED) {
 		hear_writer(crew, &crew->members[message.sender], &message);
 	} else if (!crew->failed_sink) {
@@ -182,8 +186,17 @@ struct progress crew_progress(const struct crew *crew)
 		sum.lost += progress->lost;
 		sum.raw_bytes += progress->raw_bytes;
 		sum.stored_bytes += progress->stored_bytes;
+		sum.newest = MAX(sum.newest, progress->newest);
 	}
 	return sum;
+}
+
+uint64_t crew_newest_time(struct crew *crew)
+{
+	crew_ask_for_progress(crew);
+	while (crew->reports_owed)
+		crew_listen(crew);
+	return crew_progress(crew).newest;
 }
 
 void crew_stop(struct crew *crew)

@@ -12,6 +12,7 @@ struct crew_setup {
 	struct sieve_setup sieve;
 	struct sink *sinks; /* one for each writer, or one for all */
 	bool is_funnelled;
+	bool omits_rounds;
 	int level;
 	int priority;
 	bool is_unbuffered;
@@ -34,6 +35,7 @@ struct crew {
 	int ack_fds[2];
 	size_t starting, writers_running, flushers_running, reports_owed;
 	bool is_stopping;
+	bool saw_program; /* the caller clears it */
 	const struct sink *failed_sink; /* the first */
 };
 
@@ -53,6 +55,8 @@ void crew_flush(struct crew *crew);
 /* crew_progress() is fresh once reports_owed is 0 again. */
 void crew_ask_for_progress(struct crew *crew);
 struct progress crew_progress(const struct crew *crew);
+/* Waits for each writer to look at its rings, and gives the time of the newest record in any. */
+uint64_t crew_newest_time(struct crew *crew);
 
 /* Go on listening until crew_has_stopped(); then the writers and sinks are the caller's. */
 void crew_stop(struct crew *crew);

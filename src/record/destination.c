@@ -30,6 +30,13 @@ bool destination_is_stdout(const char *path)
 	       file_is_at(STDOUT_FILENO, AT_FDCWD, path, 0);
 }
 
+bool destination_is_pipe(const char *path)
+{
+	struct stat status;
+
+	return destination_is_stdout(path) || is_stream(path, &status);
+}
+
 /* The reader must see the end of the recording, also if the job runs on. */
 static void let_go_of_stdout(void)
 {
@@ -234,14 +241,13 @@ int destination_claim(struct destination *destination, const char *path, bool as
 		      struct error *error)
 {
 	struct occupant occupant;
-	struct stat status;
 	int err;
 
 	*destination = (struct destination){ .form = as_directory ? FORM_DIRECTORY : FORM_FILE,
 					     .path = path,
 					     .fd = -1,
 					     .parent = -1 };
-	if (destination_is_stdout(path) || is_stream(path, &status))
+	if (destination_is_pipe(path))
 		return claim_stream(destination, error);
 	err = open_parent(destination, error);
 	if (!err)
@@ -303,6 +309,19 @@ void destination_discard(const struct destination *destination)
 		occupant_remove_files(destination->fd);
 	else if (is_staged(destination))
 		occupant_remove(destination->parent, destination->staging_name);
+}
+
+void destination_real_path(const struct destination *destination, char path[PATH_MAX])
+{
+	char link[32];
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d",
+		 destination->is_in_place ? destination->fd : destination->parent);
+	length = readlink(link, path, PATH_MAX - NAME_MAX - 2);
+	length = length > 1 ? length : 0; /* the root has its slash already */
+	snprintf(path + length, NAME_MAX + 2, "%s%s", destination->is_in_place ? "" : "/",
+		 destination->is_in_place ? "" : destination->name);
 }
 
 void destination_close(struct destination *destination)

@@ -23,6 +23,9 @@ struct destination {
 
 /* Whether writing to `path` is writing to our standard output. */
 bool destination_is_stdout(const char *path);
+/* Whether `path` gets the pipe format. */
+bool destination_is_pipe(const char *path);
+
 /* Changes nothing that exists. destination_close() is needed whatever it returns. */
 int destination_claim(struct destination *destination, const char *path, bool as_directory,
 		      struct error *error);
@@ -31,5 +34,8 @@ int destination_publish(const struct destination *destination, struct error *err
 void destination_discard(const struct destination *destination);
 /* If that fails: the recording becomes NAME.PID, and `path` with it. */
 bool destination_publish_aside(struct destination *destination);
+
+/* The absolute path that the recording has once it is published. */
+void destination_real_path(const struct destination *destination, char path[PATH_MAX]);
 
 void destination_close(struct destination *destination);

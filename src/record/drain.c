@@ -1,6 +1,7 @@
 #include "record/drain.h"
 
 #include "base/clock.h"
+#include "offcpu/sample.h"
 #include "record/loss.h"
 
 #define RUN_SIZE \
@@ -31,7 +32,9 @@ static int add_lanes(struct drain *drain, const struct drain_setup *setup)
 		if (!is_ours(setup, channel))
 			continue;
 		lane = vec_push(&drain->lanes);
-		if (!lane || lane_init(lane, channel, setup->header, &drain->tally) ||
+		if (!lane ||
+		    lane_init(lane, channel, setup->channels->events, setup->header,
+			      &drain->tally) ||
 		    !vec_push(&drain->waiting))
 			return -ENOMEM;
 	}
@@ -75,8 +78,10 @@ static bool notice_record(struct drain *drain, struct lane *lane, const uint8_t 
 		loss_notice(lane, source, record);
 	else if (header.type == PERF_RECORD_THROTTLE && can_keep)
 		tally_throttle(&drain->tally, source->counts, time);
+	else if (header.type == PERF_RECORD_BPF_EVENT)
+		drain->saw_program = true;
 	else if (drain->binaries)
-		binaries_note_record(drain->binaries, record);
+		binaries_note_record(drain->binaries, record, time);
 	return header.type != PERF_RECORD_LOST_SAMPLES; /* the next report of loss includes it */
 }
 
@@ -118,6 +123,19 @@ static inline size_t trim_sample(struct copier *copier, const struct source *sou
 	return size;
 }
 
+static inline size_t rewrite_sample(struct drain *drain, struct copier *copier,
+				    const struct source *source, const uint8_t *sample, size_t size)
+{
+	if (!source->is_off_cpu)
+		return trim_sample(copier, source, sample, size);
+	copy_up_to(copier, sample, size);
+	size = wait_convert_sample(copier->to, source->layout, sample);
+	if (drain->binaries)
+		binaries_note_sample(drain->binaries, load_u32(copier->to + SAMPLE_PID_OFFSET));
+	copier->to += size;
+	return size;
+}
+
 /* Takes whole records while they start before `stop`, end by `end` and fit the spool. */
 static size_t copy_records(struct drain *drain, struct lane *lane, const uint8_t *start,
 			   const uint8_t *stop, const uint8_t *end)
@@ -149,8 +167,8 @@ static size_t copy_records(struct drain *drain, struct lane *lane, const uint8_t
 						     load_u32(at + SAMPLE_PID_OFFSET));
 			source->counts->samples++;
 			source->counts->sample_bytes +=
-				source->layout->has_stack_dump
-					? trim_sample(&copier, source, at, size)
+				source->needs_rewriting
+					? rewrite_sample(drain, &copier, source, at, size)
 					: size;
 		} else if (!is_kept || !notice_record(drain, lane, at, true)) {
 			copy_up_to(&copier, at, size);

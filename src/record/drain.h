@@ -20,6 +20,7 @@ struct drain {
 	struct heap waiting; /* lanes with a backlog, by their oldest record */
 	uint64_t known_time; /* has passed on the events' clock */
 	uint64_t next_loss_report;
+	bool saw_program; /* a BPF program was loaded or unloaded; the caller clears it */
 	uint8_t *scratch;
 	struct binaries *binaries;
 	struct tally tally;

@@ -1,6 +1,7 @@
 /* Closing a recording whose threads have stopped. The time that takes does not grow with its size.
  */
 #include "read/damage.h"
+#include "record/last_waits.h"
 #include "record/session.h"
 
 static int sum_writers(const struct crew *crew, struct tally *tally)
@@ -63,8 +64,7 @@ static void describe_outcome(struct session *session, struct features *late)
 	const struct tally *tally = &session->summary.tally;
 	struct progress progress = crew_progress(&session->crew);
 
-	collector_finish(session->collector, late);
-	session->collector = NULL;
+	programs_describe(&session->programs, late);
 	if (tally->last_sample_time) {
 		struct buffer *times = feature_begin(late, FEATURE_SAMPLE_TIME);
 
@@ -76,16 +76,39 @@ static void describe_outcome(struct session *session, struct features *late)
 				      (uint32_t)MAX(progress.raw_bytes / progress.stored_bytes, 1));
 }
 
+/* A file that has failed gets nothing more. */
+static void write_late_side_band(struct session *session, struct features *late)
+{
+	bool has_room = !session->crew.failed_sink;
+	struct buffer records = { 0 };
+	struct error error;
+	int err = 0;
+
+	if (has_room && session->options->side_band.at_tail)
+		err = session_take_census(session, NULL, &error);
+	if (has_room && !err)
+		last_waits_collect(session, &records);
+	collector_finish(session->collector, late, &records);
+	if (has_room && !err)
+		err = output_add_side_band(&session->output, &records, &error);
+	if (!err)
+		err = output_close_side_band(&session->output, &error);
+	buffer_free(&records);
+	if (err == -EPIPE)
+		session->reader_has_left = true;
+	else if (err)
+		session_fail(session, &error);
+}
+
 static int write_ending(struct session *session, struct error *error)
 {
-	struct note_end end = {
-		.duration = session->stopped_at - session->started_at,
-		.side_band_bytes = output_side_band_size(&session->output),
-	};
+	struct note_end end = { .duration = session->stopped_at - session->started_at };
 	struct buffer epilogue = { 0 };
 	struct features late = { 0 };
 	int err;
 
+	write_late_side_band(session, &late);
+	end.side_band_bytes = output_side_band_size(&session->output);
 	if (session->crew.failed_sink)
 		end.unwritten = session->summary.form == FORM_PIPE ? take_off_unwritten(session)
 								   : recount_from_files(session);
@@ -127,4 +150,8 @@ void session_finish(struct session *session)
 	crew_free(&session->crew);
 	output_close(&session->output);
 	rigging_close(&session->rigging);
+	session->has_fallen_short |=
+		!collector_conclude(session->collector, session->options->build_ids.debuginfod);
+	collector_free(session->collector);
+	session->collector = NULL;
 }

@@ -49,7 +49,7 @@ static void end_round_if_safe(struct flusher *flusher, const struct block *block
 
 	__atomic_store_n(&flusher->newest, newest, __ATOMIC_RELAXED);
 	flusher->promises[block->writer] = block->promise;
-	if (newest == flusher->newest_at_round)
+	if (newest == flusher->newest_at_round || flusher->setup.omits_rounds)
 		return;
 	for (size_t i = 0; i < flusher->setup.funnelled_writers; i++)
 		if (flusher->promises[i] < flusher->newest_at_round)
@@ -114,10 +114,12 @@ int flusher_init(struct flusher *flusher, const struct flusher_setup *setup)
 	return flusher->promises ? 0 : -ENOMEM;
 }
 
-int flusher_start(struct flusher *flusher)
+int flusher_start(struct flusher *flusher, uint64_t newest)
 {
-	int err = thread_start(&flusher->thread, run_flusher, flusher);
+	int err;
 
+	__atomic_store_n(&flusher->newest, newest, __ATOMIC_RELAXED);
+	err = thread_start(&flusher->thread, run_flusher, flusher);
 	flusher->is_running = !err;
 	return err;
 }

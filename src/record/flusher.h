@@ -15,6 +15,7 @@ struct flusher_setup {
 	/* All writers share a single file or a pipe, which then needs round markers. 0 otherwise.
 	 */
 	size_t funnelled_writers;
+	bool omits_rounds; /* because side band will come at the end */
 	int ack_fd;
 };
 
@@ -33,7 +34,7 @@ struct flusher {
 
 /* Blocks may be submitted from here on, and wait until the thread starts. */
 int flusher_init(struct flusher *flusher, const struct flusher_setup *setup);
-int flusher_start(struct flusher *flusher);
+int flusher_start(struct flusher *flusher, uint64_t newest);
 void flusher_submit(struct flusher *flusher, struct block *block);
 /* A time that has certainly passed on the events' clock, for a writer that sees no records. */
 uint64_t flusher_newest(const struct flusher *flusher);

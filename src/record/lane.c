@@ -9,20 +9,24 @@ static int compare_ids(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-int lane_init(struct lane *lane, const struct channel *channel, const struct header *header,
-	      struct tally *tally)
+int lane_init(struct lane *lane, const struct channel *channel, const struct event_list *events,
+	      const struct header *header, struct tally *tally)
 {
 	*lane = (struct lane){ .ring = ring_over(channel->page), .channel = channel };
 	lane->sources = calloc(channel->descriptors.count, sizeof(*lane->sources));
 	if (!lane->sources)
 		return -ENOMEM;
 	vec_for_each(descriptor, &channel->descriptors) {
-		size_t size = sample_size_estimate(&header->events.items[descriptor->event].attr);
+		const struct header_event *event = &header->events.items[descriptor->event];
+		size_t size = sample_size_estimate(&event->attr);
+		bool is_off_cpu = events && events->items[descriptor->event].is_off_cpu;
 
 		lane->record_size_max = MAX(lane->record_size_max, size + SIZE_MARGIN);
 		lane->sources[lane->source_count++] = (struct source){
 			.id = descriptor->id,
-			.layout = &header->events.items[descriptor->event].layout,
+			.layout = &event->layout,
+			.is_off_cpu = is_off_cpu,
+			.needs_rewriting = is_off_cpu || event->layout.has_stack_dump,
 			.counts = tally_counts(tally, descriptor->event, channel->cpu),
 			.descriptor = descriptor,
 		};

@@ -17,6 +17,8 @@ struct source {
 	const struct sample_layout *layout;
 	struct counts *counts; /* in the writer's tally */
 	const struct descriptor *descriptor;
+	bool is_off_cpu;
+	bool needs_rewriting;
 	uint64_t kernel_lost; /* the kernel's total, as last read */
 	uint64_t unreported[LOSS_CAUSE_COUNT];
 };
@@ -43,8 +45,8 @@ static inline struct source *lane_source(struct lane *lane, uint64_t id)
 }
 
 /* The tally must already have a row for each of the channel's events, and must not grow again. */
-int lane_init(struct lane *lane, const struct channel *channel, const struct header *header,
-	      struct tally *tally);
+int lane_init(struct lane *lane, const struct channel *channel, const struct event_list *events,
+	      const struct header *header, struct tally *tally);
 void lane_free(struct lane *lane);
 /* Reads the head of the ring, and notes whether the ring may have filled since the last look. */
 void lane_look(struct lane *lane);

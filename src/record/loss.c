@@ -1,7 +1,5 @@
 #include "record/loss.h"
 
-#define LOST_SAMPLES_SIZE_MAX (sizeof(struct perf_event_header) + 7 * sizeof(uint64_t))
-
 static enum loss_cause ring_loss_cause(const struct lane *lane)
 {
 	if (lane->channel->is_tracking)
@@ -27,24 +25,32 @@ void loss_notice(struct lane *lane, struct source *source, const uint8_t *record
 
 /* The only record that perf's "Total Lost Samples" counts. With time 0 it needs no place in the
  * order. */
-static void put_lost_samples(struct spool *spool, const struct lane *lane,
-			     const struct source *source, uint64_t count)
+static size_t write_lost_samples(uint8_t *to, const struct sample_layout *layout, int cpu,
+				 const struct note_loss *loss)
 {
-	const struct sample_layout *layout = source->layout;
 	struct perf_event_header header = {
 		.type = PERF_RECORD_LOST_SAMPLES,
-		.size = (uint16_t)(sizeof(header) + sizeof(count) + layout->trailer_size),
+		.size = (uint16_t)(sizeof(header) + sizeof(loss->count) + layout->trailer_size),
 	};
-	uint8_t *end = spool->at + header.size;
+	uint8_t *end = to + header.size;
 
-	memset(spool->at, 0, header.size);
-	memcpy(spool->at, &header, sizeof(header));
-	store_u64(spool->at + sizeof(header), count);
-	store_u64(end - layout->trailer.id, source->id);
+	memset(to, 0, header.size);
+	memcpy(to, &header, sizeof(header));
+	store_u64(to + sizeof(header), loss->count);
+	store_u64(end - layout->trailer.id, loss->id);
 	if (layout->trailer.cpu)
-		memcpy(end - layout->trailer.cpu, &(int32_t){ MAX(lane->channel->cpu, 0) },
-		       sizeof(int32_t));
-	spool->at = end;
+		memcpy(end - layout->trailer.cpu, &(int32_t){ MAX(cpu, 0) }, sizeof(int32_t));
+	return header.size;
+}
+
+size_t loss_write(uint8_t *to, const struct sample_layout *layout, int cpu,
+		  const struct note_loss *loss)
+{
+	size_t size = note_write(to, NOTE_LOSS, loss, sizeof(*loss));
+
+	return size + (loss->cause == LOSS_SIDE_BAND
+			       ? 0
+			       : write_lost_samples(to + size, layout, cpu, loss));
 }
 
 static bool report_source(struct lane *lane, struct source *source, struct spool *spool,
@@ -56,11 +62,9 @@ static bool report_source(struct lane *lane, struct source *source, struct spool
 
 		if (!loss.count)
 			continue;
-		if (!spool_make_room(spool, NOTE_SIZE(loss) + LOST_SAMPLES_SIZE_MAX))
+		if (!spool_make_room(spool, LOSS_RECORDS_SIZE_MAX))
 			return false;
-		spool->at += note_write(spool->at, NOTE_LOSS, &loss, sizeof(loss));
-		if (cause != LOSS_SIDE_BAND)
-			put_lost_samples(spool, lane, source, loss.count);
+		spool->at += loss_write(spool->at, source->layout, lane->channel->cpu, &loss);
 		tally_loss(tally, source->counts, &loss);
 		source->unreported[cause] = 0;
 	}

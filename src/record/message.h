@@ -15,6 +15,7 @@ enum message_kind {
 	/* Up the pipe that all share. */
 	MESSAGE_WRITER_STARTED,
 	MESSAGE_WRITER_PROGRESS,
+	MESSAGE_WRITER_SAW_PROGRAM,
 	MESSAGE_WRITER_STOPPED, /* also instead of STARTED; the thread touches nothing after it */
 	MESSAGE_WRITE_FAILED,
 	MESSAGE_FLUSHER_STOPPED,
@@ -23,6 +24,7 @@ enum message_kind {
 struct progress {
 	uint64_t samples, lost;
 	uint64_t raw_bytes, stored_bytes;
+	uint64_t newest; /* the time of a record */
 };
 
 struct message {

@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "format/layout.h"
+#include "record/annex.h"
 
-#define KCORE_FOLDER "kcore_dir"
 #define OPEN_QUIETLY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 static enum occupant_kind other(struct occupant *occupant, const char *reason, const char *detail)
@@ -81,20 +81,6 @@ static enum occupant_kind inspect_file(int dir, const char *name, struct occupan
 	return OCCUPANT_RECORDING;
 }
 
-/* perf keeps a copy of the kernel there. */
-static bool is_kcore_folder(int dir, const char *name)
-{
-	struct strings names = { 0 };
-	bool fits = strcmp(name, KCORE_FOLDER) == 0 && has_type(dir, name, S_IFDIR) &&
-		    file_list(dir, name, &names) == 0;
-
-	vec_for_each(file, &names)
-		fits &= strcmp(*file, "kcore") == 0 || strcmp(*file, "kallsyms") == 0 ||
-			strcmp(*file, "modules") == 0;
-	strings_free(&names);
-	return fits;
-}
-
 static enum occupant_kind inspect_names(int dir, const struct strings *names,
 					struct occupant *occupant)
 {
@@ -103,7 +89,7 @@ static enum occupant_kind inspect_names(int dir, const struct strings *names,
 	vec_for_each(name, names) {
 		if (occupant->is_fixed && strcmp(*name, "lost+found") == 0)
 			continue;
-		if (!is_recording_file(dir, *name) && !is_kcore_folder(dir, *name))
+		if (!is_recording_file(dir, *name) && !annex_is_ours(dir, *name))
 			return other(occupant, "it holds ", *name);
 		first = first ? first : *name;
 	}
@@ -167,19 +153,6 @@ static int remove_name(int dir, const char *name, int flags)
 	return unlinkat(dir, name, flags) && errno != ENOENT ? -errno : 0;
 }
 
-static int remove_kcore_folder(int dir)
-{
-	int folder = openat(dir, KCORE_FOLDER, OPEN_QUIETLY | O_DIRECTORY);
-
-	if (folder < 0)
-		return 0;
-	remove_name(folder, "kcore", 0);
-	remove_name(folder, "kallsyms", 0);
-	remove_name(folder, "modules", 0);
-	close(folder);
-	return remove_name(dir, KCORE_FOLDER, AT_REMOVEDIR);
-}
-
 int occupant_remove_files(int dir)
 {
 	struct strings names = { 0 };
@@ -190,7 +163,9 @@ int occupant_remove_files(int dir)
 			err = remove_name(dir, *name, 0);
 	strings_free(&names);
 	if (!err)
-		err = remove_kcore_folder(dir);
+		err = annex_remove(dir, KCORE_FOLDER);
+	if (!err)
+		err = annex_remove(dir, BUNDLE_FOLDER);
 	/* Last, so that what an interruption leaves is still known for a recording. */
 	return err ? err : remove_name(dir, HEADER_FILE, 0);
 }

@@ -15,7 +15,25 @@ struct build_id_options {
 	bool skip;
 	bool skip_cache;
 	bool all; /* also of processes that had no sample */
+	bool bundle;
 	char *cache; /* NULL for ~/.debug */
+	const char *vmlinux;
+	char *debuginfod; /* URLs; NULL for no network */
+};
+
+enum synthesis_part {
+	SYNTHESIZE_TASKS = 1 << 0,
+	SYNTHESIZE_MAPS = 1 << 1,
+	SYNTHESIZE_CGROUPS = 1 << 2,
+	SYNTHESIZE_ALL = (1 << 3) - 1,
+};
+
+struct side_band_options {
+	uint64_t parts;
+	uint64_t threads; /* 0 for automatic */
+	uint64_t map_timeout;
+	bool at_tail;
+	bool kcore;
 };
 
 struct record_options {
@@ -27,6 +45,8 @@ struct record_options {
 	struct target target;
 	struct schedule schedule;
 	struct build_id_options build_ids;
+	struct side_band_options side_band;
+	uint64_t off_cpu_threshold;
 	uint64_t duration; /* 0 for no limit */
 
 	const char *output;

@@ -10,6 +10,9 @@
 #include "format/frame.h"
 
 #define LATE_FEATURES_ROOM (64 * KIB)
+/* They can outgrow that room, and are given up before the end notes are. */
+#define UNBOUNDED_FEATURES \
+	(1u << FEATURE_BUILD_ID | 1u << FEATURE_BPF_PROG_INFO | 1u << FEATURE_BPF_BTF)
 
 static size_t epilogue_room(size_t writers)
 {
@@ -225,16 +228,24 @@ int output_add_side_band(struct output *output, const struct buffer *records, st
 
 int output_end_side_band(struct output *output, struct error *error)
 {
-	struct sink *sink = side_band_sink(output);
 	struct buffer marker = { 0 };
 	int err;
 
 	if (output->destination.form == FORM_DIRECTORY)
-		return sink_close(sink) ? output_describe_failure(output, sink, error) : 0;
+		return 0;
 	put_finished_init(&marker);
 	err = append_side_band(output, &marker, error);
 	buffer_free(&marker);
 	return err;
+}
+
+int output_close_side_band(struct output *output, struct error *error)
+{
+	struct sink *sink = side_band_sink(output);
+
+	if (output->destination.form == FORM_DIRECTORY && sink_close(sink))
+		return output_describe_failure(output, sink, error);
+	return 0;
 }
 
 void output_commit(struct output *output)
@@ -281,6 +292,10 @@ int output_finish(struct output *output, struct header *header, struct features 
 	if (output->destination.form == FORM_DIRECTORY) {
 		features_move(&header->features, late);
 		buffer_put_buffer(&output->header_records, epilogue);
+		err = write_header_file(output, header, error);
+		if (err != -ENOSPC && err != -EDQUOT && err != -EFBIG)
+			return err;
+		header->features.present &= ~UNBOUNDED_FEATURES;
 		return write_header_file(output, header, error);
 	}
 	err = epilogue->failed ? -ENOMEM : finish_funnel(output, late, epilogue);

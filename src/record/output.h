@@ -22,9 +22,11 @@ int output_claim(struct output *output, const char *path, bool as_directory, siz
 /* Writes the header and `preamble`, and makes the sinks. */
 int output_begin(struct output *output, const struct header *header, const struct buffer *preamble,
 		 size_t writers, bool compresses, struct error *error);
-/* Synthesized records, before the flushers start. */
+/* Synthesized records, before the flushers start or after they have stopped. */
 int output_add_side_band(struct output *output, const struct buffer *records, struct error *error);
+/* After those that come first, and after the last. */
 int output_end_side_band(struct output *output, struct error *error);
+int output_close_side_band(struct output *output, struct error *error);
 
 /* From here a kill leaves the recording in place. Call it just before the job is let go. */
 void output_commit(struct output *output);

@@ -168,7 +168,7 @@ static bool follows_descendants(const struct rigging *rigging)
 	bool follows = options->target.scope == SCOPE_TASKS && !options->target.threads.count;
 
 	vec_for_each(event, &options->events)
-		follows &= event->attr.inherit;
+		follows &= event->attr.inherit || event->is_cpu_wide;
 	return follows;
 }
 
@@ -259,6 +259,23 @@ static int open_events(struct rigging *rigging, pid_t job, struct error *error)
 	return err;
 }
 
+static int start_tracer(struct rigging *rigging, pid_t job, struct error *error)
+{
+	const struct record_options *options = rigging->options;
+	hwloc_bitmap_t sampled = plan_sampled_cpus(&rigging->plan);
+	struct tracer_setup setup = {
+		.target = &options->target,
+		.channels = &rigging->channels,
+		.job = job,
+		.inherits = options->events.items[options->events.count - 1].attr.inherit,
+		.has_all_cpus = hwloc_bitmap_isincluded(rigging->topology.online, sampled),
+		.threshold = options->off_cpu_threshold,
+	};
+
+	hwloc_bitmap_free(sampled);
+	return tracer_start(&rigging->tracer, &setup, error);
+}
+
 int rigging_open(struct rigging *rigging, pid_t job, struct error *error)
 {
 	const struct target *target = &rigging->options->target;
@@ -268,6 +285,10 @@ int rigging_open(struct rigging *rigging, pid_t job, struct error *error)
 	    vec_add(&rigging->ring_threads, job))
 		return fail_memory(error);
 	err = open_events(rigging, job, error);
+	if (!err)
+		err = channels_open_cpu_wide(&rigging->channels, rigging->topology.online, error);
+	if (!err && rigging->options->sampling.off_cpu)
+		err = start_tracer(rigging, job, error);
 	if (err)
 		return err;
 	fallbacks_report(&rigging->channels.fallbacks);
@@ -293,6 +314,8 @@ void rigging_warn(const struct rigging *rigging)
 
 void rigging_close(struct rigging *rigging)
 {
+	tracer_free(rigging->tracer);
+	rigging->tracer = NULL;
 	channels_free(&rigging->channels);
 	if (rigging->has_family)
 		family_close(&rigging->family);

@@ -1,6 +1,7 @@
 /* From options to open events: the plan, the ring sizes and the channels. */
 #pragma once
 
+#include "offcpu/tracer.h"
 #include "plan/budget.h"
 #include "record/options.h"
 #include "record/sieve.h"
@@ -16,6 +17,7 @@ struct rigging {
 	struct attachment attachment;
 	bool has_family; /* tasks are followed through CPU-wide events */
 	struct family family;
+	struct tracer *tracer; /* with --off-cpu */
 };
 
 /* No side effects but on the events' attrs. rigging_free() is needed whatever this returns. */

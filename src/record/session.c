@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include "base/log.h"
+#include "sideband/kcore.h"
 
 void session_fail(struct session *session, const struct error *error)
 {
@@ -23,6 +24,29 @@ static void enable_events(struct session *session, bool tracking, bool enable)
 void session_enable_samples(struct session *session, bool enable)
 {
 	enable_events(session, false, enable);
+	tracer_enable(session->rigging.tracer, enable);
+}
+
+bool session_follows_programs(const struct session *session)
+{
+	return !session->options->sampling.no_bpf_events &&
+	       events_see_kernel(&session->options->events);
+}
+
+int session_take_census(struct session *session, const struct pids *elders, struct error *error)
+{
+	struct census_setup setup = {
+		.rigging = &session->rigging,
+		.header = &session->header,
+		.job = &session->job,
+		.output = &session->output,
+		.crew = elders ? &session->crew : NULL,
+		.binaries = collector_binaries(session->collector),
+		.programs = session_follows_programs(session) ? &session->programs : NULL,
+		.elders = elders,
+	};
+
+	return census_take(&setup, error);
 }
 
 /* All forks are here, while there are no threads, and the job's before we change anything. */
@@ -64,15 +88,52 @@ static int begin_recording(struct session *session, struct error *error)
 
 static int start_collector(struct session *session, struct error *error)
 {
-	const struct record_options *options = session->options;
+	char path[PATH_MAX];
 	struct collector_setup setup = {
-		.cache = options->build_ids.skip_cache ? NULL : options->build_ids.cache,
-		.only_sampled = options->target.scope == SCOPE_CPUS && !options->build_ids.all,
-		.wants_kernel = events_see_kernel(&options->events),
+		.options = session->options,
+		.style = census_style(session->options, &session->header),
+		.recording = session->output.destination.fd,
+		.recording_path = path,
 	};
-	int err = options->build_ids.skip ? 0 : collector_start(&session->collector, &setup);
+	int err;
 
+	if (session->options->build_ids.skip)
+		return 0;
+	destination_real_path(&session->output.destination, path);
+	err = collector_start(&session->collector, &setup);
 	return err ? fail(error, -err, "cannot start gathering build ids: %s", strerror(-err)) : 0;
+}
+
+static int copy_kernel(const struct session *session, struct error *error)
+{
+	int err = session->options->side_band.kcore
+			  ? kcore_copy(session->output.destination.fd, true)
+			  : 0;
+
+	if (err == -EACCES)
+		return fail(error, EACCES,
+			    "--kcore: kernel.kptr_restrict hides the kernel's addresses");
+	return err ? fail(error, -err, "--kcore: cannot copy the kernel to %s: %s",
+			  session->options->output, strerror(-err))
+		   : 0;
+}
+
+/* The writers drain meanwhile. */
+static int begin_side_band(struct session *session, struct error *error)
+{
+	const struct record_options *options = session->options;
+	struct pids elders = { 0 };
+	int err;
+
+	if (options->target.scope == SCOPE_CPUS)
+		proc_list_processes(&elders);
+	if (options->target.scope != SCOPE_JOB)
+		enable_events(session, true, true);
+	err = copy_kernel(session, error);
+	if (!err && !options->side_band.at_tail)
+		err = session_take_census(session, &elders, error);
+	vec_free(&elders);
+	return err ? err : output_end_side_band(&session->output, error);
 }
 
 static int start_threads(struct session *session, struct error *error)
@@ -85,6 +146,7 @@ static int start_threads(struct session *session, struct error *error)
 		.sieve = rigging_sieve(&session->rigging),
 		.sinks = session->output.sinks.items,
 		.is_funnelled = session->output.destination.form != FORM_DIRECTORY,
+		.omits_rounds = session->options->side_band.at_tail,
 		.level = session->options->level,
 		.priority = session->options->priority,
 		.is_unbuffered = session->options->is_unbuffered,
@@ -92,13 +154,9 @@ static int start_threads(struct session *session, struct error *error)
 	};
 	int err = crew_start_writers(&session->crew, &setup, error);
 
-	if (err)
-		return err;
-	if (session->options->target.scope != SCOPE_JOB)
-		enable_events(session, true, true);
-	/* In a single file these records must come first, so the flushers start after them. */
-	err = chronicle_side_band(&session->output, &session->rigging, &session->header,
-				  &session->job, setup.binaries, error);
+	/* In a single file the side band must come first, so the flushers start after it. */
+	if (!err)
+		err = begin_side_band(session, error);
 	return err ? err : crew_start_flushers(&session->crew, error);
 }
 
@@ -128,6 +186,7 @@ static int go(struct session *session, struct error *error)
 		return err;
 	if (options->target.scope != SCOPE_JOB && !options->schedule.starts_disabled)
 		session_enable_samples(session, true);
+	tracer_enable(session->rigging.tracer, !options->schedule.starts_disabled);
 	output_commit(&session->output);
 	session->started_at = clock_now();
 	err = options->command ? job_start(&session->job, error) : 0;
@@ -142,8 +201,7 @@ int session_start(struct session *session, struct record_options *options, struc
 
 	*session = (struct session){ .options = options, .signals.fd = -1 };
 	err = start_processes(session, error);
-	/* A pipe's header has gone out before any build id is known. */
-	options->build_ids.skip |= session->output.destination.form == FORM_PIPE;
+
 	if (!err)
 		err = rigging_open(&session->rigging, session->job.pid, error);
 	if (!err)
@@ -173,7 +231,8 @@ void session_close(struct session *session)
 	job_cancel(&session->job);
 	channels_enable(&session->rigging.channels, false, false);
 	crew_free(&session->crew);
-	collector_finish(session->collector, NULL);
+	collector_free(session->collector);
+	programs_free(&session->programs);
 	output_close(&session->output);
 	rigging_free(&session->rigging);
 	signals_close(&session->signals);

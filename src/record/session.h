@@ -2,6 +2,7 @@
 #pragma once
 
 #include "read/summary.h"
+#include "record/census.h"
 #include "record/chronicle.h"
 #include "record/collector.h"
 #include "record/signals.h"
@@ -15,6 +16,7 @@ struct session {
 	struct header header;
 	struct story story;
 	struct collector *collector;
+	struct programs programs;
 	struct crew crew;
 
 	uint64_t started_at, stopped_at;
@@ -38,5 +40,8 @@ void session_close(struct session *session);
 /* Between session.c and its two parts, watch.c and finish.c. */
 void session_fail(struct session *session, const struct error *error);
 void session_enable_samples(struct session *session, bool enable);
+/* `elders` is NULL at the end of the recording. */
+int session_take_census(struct session *session, const struct pids *elders, struct error *error);
+bool session_follows_programs(const struct session *session);
 void session_watch(struct session *session);
 void session_finish(struct session *session);

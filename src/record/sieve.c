@@ -61,6 +61,8 @@ static bool keeps_sample(struct sieve *sieve, struct lane *lane, const uint8_t *
 	const struct sieve_setup *setup = &sieve->setup;
 	uint32_t pid = load_u32(sample + SAMPLE_PID_OFFSET);
 
+	if (source->is_off_cpu) /* it has been chosen already */
+		return true;
 	/* The kernel's filters know thread ids only, and not those of a pid namespace. */
 	if (setup->events && pid == sieve->own_pid &&
 	    setup->events->items[source->descriptor->event].excludes_recorder)
@@ -81,6 +83,6 @@ bool sieve_keeps(struct sieve *sieve, struct lane *lane, const uint8_t *record)
 	if (!sieve->setup.family || !is_about_a_task(type))
 		return true;
 	record_fields_read(lane->sources->layout, record,
-			   &fields); /* a tracking ring has one event */
+			   &fields); /* tracking events share a layout */
 	return family_has(sieve->setup.family, (uint32_t)fields.pid, fields.time);
 }

@@ -74,6 +74,15 @@ static void tend_status(struct watch *watch, uint64_t now)
 	}
 }
 
+/* While they are still loaded. */
+static void tend_programs(struct session *session)
+{
+	if (session->crew.saw_program && session_follows_programs(session) &&
+	    !session->options->side_band.at_tail)
+		programs_scan(&session->programs, NULL);
+	session->crew.saw_program = false;
+}
+
 static uint64_t next_switch_at(const struct watch *watch)
 {
 	const struct schedule *schedule = &watch->session->options->schedule;
@@ -134,6 +143,7 @@ static void watch_recording(struct session *session)
 		while (now >= next_switch_at(&watch))
 			session_enable_samples(session, watch.next_switch++ % 2 == 0);
 		tend_status(&watch, now);
+		tend_programs(session);
 	}
 	log_erase_status_line();
 }
@@ -173,6 +183,7 @@ void session_watch(struct session *session)
 			       channels_have_live_tasks(channels);
 	session_enable_samples(session, false);
 	channels_enable(channels, true, false);
+	tracer_detach(session->rigging.tracer);
 	session->stopped_at = clock_now();
 	end_job_if_asked(session, session->requests);
 	notice_write_failure(session);

@@ -24,7 +24,7 @@ static void tell(const struct writer *writer, enum message_kind kind)
 		.kind = kind,
 		.sender = (uint32_t)index_of(writer),
 		.progress = { total.samples, counts_lost(&total), spool->raw_bytes,
-			      spool->stored_bytes },
+			      spool->stored_bytes, spool->newest },
 	};
 
 	message_send(writer->setup.ack_fd, message);
@@ -138,6 +138,9 @@ static void serve(struct writer *writer)
 		}
 		if (message.kind == MESSAGE_REPORT)
 			tell(writer, MESSAGE_WRITER_PROGRESS);
+		if (writer->drain.saw_program)
+			tell(writer, MESSAGE_WRITER_SAW_PROGRAM);
+		writer->drain.saw_program = false;
 	}
 }
 

@@ -1,29 +1,16 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
 #include "sideband/synthesis.h"
+#include "symbol/modules.h"
 
 struct text_range {
 	uint64_t start, end;
 	const char *start_symbol;
 };
-
-static void put_kernel_map(struct synthesis *synthesis, uint64_t start, uint64_t size,
-			   uint64_t offset, const char *name)
-{
-	struct buffer *out = &synthesis->records;
-	size_t record = record_begin(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
-
-	buffer_put_u32(out, UINT32_MAX); /* pid -1: the host's kernel */
-	buffer_put_u32(out, 0);
-	buffer_put_u64(out, start);
-	buffer_put_u64(out, size);
-	buffer_put_u64(out, offset);
-	buffer_put_text(out, name);
-	record_end(out, record, synthesis->trailer_size);
-}
 
 /* Physical addresses, but their distance is that of _stext and _etext or more. 0 unless we are
  * root. */
@@ -74,47 +61,54 @@ static void find_text(FILE *kallsyms, uint64_t code_size, struct text_range *tex
 	}
 }
 
-/* NAME SIZE USERS DEPENDENTS STATE ADDRESS [TAINTS] */
-static void put_module(struct synthesis *synthesis, char *line)
+static bool find_kernel(struct text_range *text)
 {
-	const char *fields[6] = { 0 };
-	uint64_t address;
-	char name[128];
+	FILE *kallsyms = fopen("/proc/kallsyms", "re");
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		fields[i] = strsep(&line, " ");
-	address = fields[5] ? strtoull(fields[5], NULL, 16) : 0;
-	if (!address)
-		return;
-	snprintf(name, sizeof(name), "[%s]", fields[0]);
-	put_kernel_map(synthesis, address, strtoull(fields[1], NULL, 10), 0, name);
+	if (kallsyms) {
+		find_text(kallsyms, code_size_from_iomem(), text);
+		fclose(kallsyms);
+	}
+	return text->start && text->end > text->start;
+}
+
+bool kernel_addresses_are_visible(void)
+{
+	return find_kernel(&(struct text_range){ 0 });
 }
 
 static void put_modules(struct synthesis *synthesis)
 {
-	struct buffer modules = { 0 };
+	struct modules modules = { 0 };
 
-	if (file_read(AT_FDCWD, "/proc/modules", &modules) == 0)
-		for (char *rest = (char *)modules.bytes; rest;)
-			put_module(synthesis, strsep(&rest, "\n"));
-	buffer_free(&modules);
+	modules_list(&modules, synthesis->style.build_ids);
+	vec_for_each(module, &modules)
+		synthesize_mapping(synthesis,
+				   &(struct mapping){ .pid = -1,
+						      .start = module->address,
+						      .end = module->address + module->size,
+						      .protection = PROT_EXEC,
+						      .path = module->name,
+						      .id = module->id });
+	vec_free(&modules);
 }
 
 bool synthesize_kernel(struct synthesis *synthesis)
 {
-	FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	struct mapping kernel = { .pid = -1, .protection = PROT_EXEC };
 	struct text_range text = { 0 };
 	char name[64];
 
-	if (kallsyms) {
-		find_text(kallsyms, code_size_from_iomem(), &text);
-		fclose(kallsyms);
-	}
-	if (!text.start || text.end <= text.start)
+	if (!find_kernel(&text))
 		return false;
 	/* The symbol and its address let a reader undo the kernel's randomized placement. */
 	snprintf(name, sizeof(name), "[kernel.kallsyms]%s", text.start_symbol);
-	put_kernel_map(synthesis, text.start, text.end - text.start, text.start, name);
+	kernel.path = name;
+	kernel.start = kernel.offset = text.start;
+	kernel.end = text.end;
+	if (synthesis->style.build_ids)
+		build_id_of_kernel(&kernel.id);
+	synthesize_mapping(synthesis, &kernel);
 	put_modules(synthesis);
 	return true;
 }

@@ -1,15 +1,46 @@
 #include "symbol/build_id.h"
 
+#include <elf.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+struct build_id_text build_id_format(const struct build_id *id)
+{
+	struct build_id_text hex = { 0 };
+
+	for (size_t i = 0; i < id->size; i++)
+		snprintf(hex.text + 2 * i, 3, "%02x", id->bytes[i]);
+	return hex;
+}
+
+bool build_ids_are_equal(const struct build_id *a, const struct build_id *b)
+{
+	return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+bool build_id_of_kernel(struct build_id *id)
+{
+	return build_id_of_notes("/sys/kernel/notes", id);
+}
+
+bool file_is_elf(int fd)
+{
+	char magic[SELFMAG];
+
+	return file_read_at(fd, magic, SELFMAG, 0) == SELFMAG &&
+	       memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 #ifdef HAVE_LIBELF
 
 #include <gelf.h>
 #include <sys/auxv.h>
 
-#include "base/file.h"
-#include "base/macros.h"
-
 #define NOTES_SIZE_MAX (64 * KIB)
 #define SEGMENTS_MAX 256
+#define SECTIONS_MAX 256
+#define COMPARED_SIZE (256 * KIB)
 
 /* Each note is: name size, value size, type, name, value. */
 static bool find_in_notes(const void *bytes, size_t size, size_t alignment, struct build_id *id)
@@ -67,10 +98,10 @@ bool build_id_of_file(int fd, struct build_id *id)
 	return find_in_elf(elf_begin(fd, ELF_C_READ, NULL), id);
 }
 
-bool build_id_of_kernel(struct build_id *id)
+bool build_id_of_notes(const char *path, struct build_id *id)
 {
 	struct buffer notes = { 0 };
-	bool found = file_read(AT_FDCWD, "/sys/kernel/notes", &notes) == 0 &&
+	bool found = file_read(AT_FDCWD, path, &notes) == 0 &&
 		     find_in_notes(notes.bytes, notes.size, 4, id);
 
 	buffer_free(&notes);
@@ -90,7 +121,74 @@ bool build_id_of_vdso(struct build_id *id, const void **image, size_t *size)
 	return find_in_elf(elf_memory((char *)header, *size), id);
 }
 
+/* The length of the first segment of code, and then its start. The ELF header may lie in it. */
+static bool read_code(int fd, struct buffer *code)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	GElf_Phdr segment;
+
+	for (int i = 0; elf && !code->size && i < SEGMENTS_MAX && gelf_getphdr(elf, i, &segment);
+	     i++) {
+		size_t size = MIN(segment.p_filesz, COMPARED_SIZE);
+
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
+		    size <= sizeof(GElf_Ehdr))
+			continue;
+		buffer_put_u64(code, segment.p_filesz);
+		buffer_put_zeros(code, size);
+		if (!code->failed &&
+		    file_read_at(fd, code->bytes + 8, size, segment.p_offset) > 0 &&
+		    !segment.p_offset)
+			memset(code->bytes + 8, 0, sizeof(GElf_Ehdr));
+	}
+	elf_end(elf);
+	return code->size && !code->failed;
+}
+
+bool elf_code_differs(int first, int second)
+{
+	struct buffer a = { 0 }, b = { 0 };
+	bool differs = read_code(first, &a) && read_code(second, &b) &&
+		       (a.size != b.size || memcmp(a.bytes, b.bytes, a.size) != 0);
+
+	buffer_free(&a);
+	buffer_free(&b);
+	return differs;
+}
+
+bool elf_read_debug_link(int fd, char *name, size_t size)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	size_t names = 0;
+	ssize_t got = 0;
+	GElf_Shdr section;
+
+	for (size_t i = 1;
+	     elf && got <= 0 && i < SECTIONS_MAX && elf_getshdrstrndx(elf, &names) == 0 &&
+	     gelf_getshdr(elf_getscn(elf, i), &section);
+	     i++) {
+		const char *title = elf_strptr(elf, names, section.sh_name);
+
+		if (title && strcmp(title, ".gnu_debuglink") == 0)
+			got = file_read_at(fd, name, MIN(section.sh_size, size - 1),
+					   section.sh_offset);
+	}
+	elf_end(elf);
+	name[MAX(got, 0)] = '\0';
+	return name[0];
+}
+
 #else
+
+bool elf_code_differs(int first, int second)
+{
+	return false;
+}
+
+bool elf_read_debug_link(int fd, char *name, size_t size)
+{
+	return false;
+}
 
 bool build_ids_are_supported(void)
 {
@@ -102,7 +200,7 @@ bool build_id_of_file(int fd, struct build_id *id)
 	return false;
 }
 
-bool build_id_of_kernel(struct build_id *id)
+bool build_id_of_notes(const char *path, struct build_id *id)
 {
 	return false;
 }

@@ -12,11 +12,26 @@ struct build_id {
 	uint8_t size;
 };
 
+struct build_id_text {
+	char text[2 * BUILD_ID_SIZE_MAX + 1];
+};
+
+struct build_id_text build_id_format(const struct build_id *id);
+bool build_ids_are_equal(const struct build_id *a, const struct build_id *b);
+
 /* False in a build without libelf, where no file has an id. */
 bool build_ids_are_supported(void);
 
 /* These return false if there is none. */
 bool build_id_of_file(int fd, struct build_id *id);
 bool build_id_of_kernel(struct build_id *id);
+/* From a file of bare notes, as sysfs has them. */
+bool build_id_of_notes(const char *path, struct build_id *id);
 /* Also gives the image, which is the same in every 64-bit process. */
 bool build_id_of_vdso(struct build_id *id, const void **image, size_t *size);
+
+bool file_is_elf(int fd);
+/* Compares the start of the code, which stripping leaves as it is. False if that cannot be told. */
+bool elf_code_differs(int first, int second);
+/* The name in .gnu_debuglink. */
+bool elf_read_debug_link(int fd, char *name, size_t size);

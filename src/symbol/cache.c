@@ -11,82 +11,82 @@
 
 #define FILE_SIZE_MAX (2048 * MIB)
 
-struct contents {
-	int fd; /* -1 for bytes */
-	const void *bytes;
-	size_t size;
-};
-
-struct hex_id {
-	char text[2 * BUILD_ID_SIZE_MAX + 1];
-};
-
-static struct hex_id hex_of(const struct build_id *id)
+static int join(char path[PATH_MAX], const char *folder, const char *name)
 {
-	struct hex_id hex = { 0 };
-
-	for (size_t i = 0; i < id->size; i++)
-		snprintf(hex.text + 2 * i, 3, "%02x", id->bytes[i]);
-	return hex;
+	return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
-static int link_path(char *path, const char *cache, const struct build_id *id)
+struct cache_name cache_name_of(const struct cache_entry *entry)
 {
-	struct hex_id hex = hex_of(id);
+	struct build_id_text hex = build_id_format(&entry->id);
+	struct cache_name name;
 
-	return snprintf(path, PATH_MAX, "%s/.build-id/%.2s/%s", cache, hex.text, hex.text + 2) <
-			       PATH_MAX
-		       ? 0
-		       : -ENAMETOOLONG;
+	snprintf(name.text, sizeof(name.text), ".build-id/%.2s/%s/%s", hex.text, hex.text + 2,
+		 entry->file);
+	return name;
 }
 
-bool cache_has(const char *cache, const struct build_id *id)
+int cache_open(const char *cache, const struct cache_entry *entry)
 {
 	char path[PATH_MAX];
 
-	return link_path(path, cache, id) == 0 && access(path, F_OK) == 0;
+	return join(path, cache, cache_name_of(entry).text)
+		       ? -1
+		       : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* PATH/ID, with no part that could lead out of the cache or into its index. */
-static int entry_folder(char *folder, const struct cache_entry *entry)
+bool cache_has(const char *cache, const struct cache_entry *entry)
 {
-	const char *path = entry->path + strspn(entry->path, "/");
+	char path[PATH_MAX];
 
-	if (snprintf(folder, PATH_MAX, "%s/%s", path, hex_of(&entry->id).text) >= PATH_MAX)
+	/* In a very old cache the link leads to the file itself. */
+	return join(path, cache, cache_name_of(entry).text) == 0 &&
+	       (access(path, F_OK) == 0 || errno == ENOTDIR);
+}
+
+/* Another process's path, made relative, with no part that could lead out or into our own folders.
+ */
+static int clean_path(char clean[PATH_MAX], const char *path)
+{
+	if (snprintf(clean, PATH_MAX, "%s", path + strspn(path, "/")) >= PATH_MAX)
 		return -ENAMETOOLONG;
-	for (char *at = folder; *at; at++) {
-		bool starts_part = at == folder || at[-1] == '/';
+	for (char *at = clean; *at; at++) {
+		bool starts_part = at == clean || at[-1] == '/';
 
-		if ((unsigned char)*at < ' ' ||
-		    (starts_part && *at == '.' && (at == folder || at[1] == '.' || at[1] == '/')))
+		if ((unsigned char)*at < ' ' || (starts_part && *at == '/') ||
+		    (starts_part && *at == '.' && (at == clean || strchr("./", at[1]))))
 			*at = '_';
 	}
 	return 0;
 }
 
 /* Makes every folder that `path` names before its last slash. */
-static int make_parents(char *path)
+static int make_parents(const char *path)
 {
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		int err;
+	char folder[PATH_MAX];
 
-		*slash = '\0';
-		err = mkdir(path, 0700) && errno != EEXIST ? error_code(errno) : 0;
-		*slash = '/';
-		if (err)
-			return err;
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		snprintf(folder, sizeof(folder), "%.*s", (int)(slash - path), path);
+		if (mkdir(folder, 0700) && errno != EEXIST)
+			return error_code(errno);
 	}
 	return 0;
 }
 
 static int write_contents(int to, const struct contents *contents)
 {
+	struct stat status;
 	off_t offset = 0;
 
 	if (contents->fd < 0)
 		return file_write(to, contents->bytes, contents->size, NULL);
-	while ((size_t)offset < contents->size) {
-		ssize_t sent = sendfile(to, contents->fd, &offset, contents->size - (size_t)offset);
+	if (fstat(contents->fd, &status))
+		return error_code(errno);
+	if ((size_t)status.st_size > FILE_SIZE_MAX)
+		return -EFBIG;
+	while (offset < status.st_size) {
+		ssize_t sent =
+			sendfile(to, contents->fd, &offset, (size_t)(status.st_size - offset));
 
 		if (sent <= 0)
 			return sent ? error_code(errno) : -EIO;
@@ -95,14 +95,14 @@ static int write_contents(int to, const struct contents *contents)
 }
 
 /* A copy, not a hard link: the file's owner could still change that. */
-static int store(const char *path, const struct contents *contents)
+int cache_store(const char *path, const struct contents *contents)
 {
+	int fd, err = make_parents(path);
 	char draft[PATH_MAX];
-	int fd, err;
 
 	/* The name is fixed, so what an interrupted copy leaves is reused by the next. */
-	if (snprintf(draft, sizeof(draft), "%s.part", path) >= PATH_MAX)
-		return -ENAMETOOLONG;
+	if (err || snprintf(draft, sizeof(draft), "%s.part", path) >= PATH_MAX)
+		return err ? err : -ENAMETOOLONG;
 	fd = open(draft, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return error_code(errno);
@@ -122,41 +122,54 @@ static int store(const char *path, const struct contents *contents)
 	return err == -EEXIST ? 0 : err;
 }
 
-static int add(const char *cache, const struct cache_entry *entry, const struct contents *contents)
+/* `name` and `target` are both from the top of `root`. */
+static int link_within(const char *root, const char *name, const char *target)
 {
-	char folder[PATH_MAX], path[PATH_MAX], target[PATH_MAX];
+	struct buffer relative = { 0 };
+	char path[PATH_MAX];
+	int err = join(path, root, name);
+
+	for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+		buffer_put(&relative, "../", 3);
+	buffer_put_text(&relative, target);
+	if (!err)
+		err = relative.failed ? -ENOMEM : make_parents(path);
+	if (!err && symlink((const char *)relative.bytes, path) && errno != EEXIST)
+		err = error_code(errno);
+	buffer_free(&relative);
+	return err;
+}
+
+int cache_link(const char *root, const char *path, const char *target)
+{
+	char clean[PATH_MAX];
+
+	return clean_path(clean, path) ? -ENAMETOOLONG : link_within(root, clean, target);
+}
+
+static int add_first_file(const char *cache, const struct cache_entry *entry, const char *link,
+			  const struct contents *contents)
+{
+	char clean[PATH_MAX], folder[PATH_MAX], name[PATH_MAX], path[PATH_MAX];
 	int err;
 
-	if (cache_has(cache, &entry->id))
-		return 0;
-	if (entry_folder(folder, entry) ||
-	    snprintf(path, PATH_MAX, "%s/%s/%s", cache, folder, entry->file) >= PATH_MAX ||
-	    snprintf(target, PATH_MAX, "../../%s", folder) >= PATH_MAX)
+	if (clean_path(clean, entry->path) ||
+	    join(folder, clean, build_id_format(&entry->id).text) ||
+	    join(name, folder, entry->file) || join(path, cache, name))
 		return -ENAMETOOLONG;
-	err = make_parents(path);
-	if (!err)
-		err = store(path, contents);
-	if (err || access(path, F_OK))
-		return err;
-	err = link_path(path, cache, &entry->id);
-	if (!err)
-		err = make_parents(path);
-	return !err && symlink(target, path) && errno != EEXIST ? error_code(errno) : err;
+	err = cache_store(path, contents);
+	return err || access(path, F_OK) ? err : link_within(cache, link, folder);
 }
 
-int cache_add_file(const char *cache, const struct cache_entry *entry, int fd)
+int cache_add(const char *cache, const struct cache_entry *entry, const struct contents *contents)
 {
-	struct stat status;
+	struct cache_name name = cache_name_of(entry), link = name;
+	char path[PATH_MAX];
 
-	if (fstat(fd, &status))
-		return error_code(errno);
-	if ((size_t)status.st_size > FILE_SIZE_MAX)
-		return -EFBIG;
-	return add(cache, entry, &(struct contents){ .fd = fd, .size = (size_t)status.st_size });
-}
-
-int cache_add_bytes(const char *cache, const struct cache_entry *entry, const void *bytes,
-		    size_t size)
-{
-	return add(cache, entry, &(struct contents){ -1, bytes, size });
+	if (cache_has(cache, entry))
+		return 0;
+	*strrchr(link.text, '/') = '\0';
+	if (join(path, cache, link.text) || access(path, F_OK))
+		return add_first_file(cache, entry, link.text, contents);
+	return join(path, cache, name.text) ? -ENAMETOOLONG : cache_store(path, contents);
 }

@@ -52,14 +52,11 @@ static bool has_generation(int fd, uint64_t generation)
 static int open_if_same(int located, const struct file_identity *identity, bool check_device)
 {
 	struct stat status;
-	char link[32];
 	int fd = -1;
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", located);
-	if (located >= 0 && fstat(located, &status) == 0 && S_ISREG(status.st_mode) &&
-	    status.st_ino == identity->inode &&
+	if (located >= 0 && fstat(located, &status) == 0 && status.st_ino == identity->inode &&
 	    (!check_device || status.st_dev == makedev(identity->major, identity->minor)))
-		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		fd = file_open_regular(located);
 	if (fd >= 0 && !has_generation(fd, identity->generation))
 		file_close(&fd);
 	file_close(&located);
@@ -75,5 +72,27 @@ int mapped_file_open(const struct file_identity *identity, const char *path,
 		fd = open_if_same(locate_in_its_root(path, at->pid), identity, false);
 	if (fd < 0) /* the process has ended, but its file may be in our view too */
 		fd = open_if_same(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), identity, true);
+	return fd;
+}
+
+int mapped_file_open_if_built_as(int located, const struct build_id *id)
+{
+	int fd = file_open_regular(located);
+	struct build_id found;
+
+	if (fd >= 0 && !(build_id_of_file(fd, &found) && build_ids_are_equal(&found, id)))
+		file_close(&fd);
+	file_close(&located);
+	return fd;
+}
+
+int mapped_file_open_by_id(const struct build_id *id, const char *path, const struct mapped_at *at)
+{
+	int fd = mapped_file_open_if_built_as(locate_by_mapping(at), id);
+
+	if (fd < 0)
+		fd = mapped_file_open_if_built_as(locate_in_its_root(path, at->pid), id);
+	if (fd < 0)
+		fd = mapped_file_open_if_built_as(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), id);
 	return fd;
 }

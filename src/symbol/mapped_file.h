@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "symbol/build_id.h"
+
 /* As in an MMAP2 record. */
 struct file_identity {
 	uint32_t major, minor;
@@ -19,3 +21,7 @@ struct mapped_at {
 /* A descriptor for reading that very file, or -1. Nothing but a regular file is ever opened. */
 int mapped_file_open(const struct file_identity *identity, const char *path,
 		     const struct mapped_at *at);
+/* The same for a mapping that is known by its build id. */
+int mapped_file_open_by_id(const struct build_id *id, const char *path, const struct mapped_at *at);
+/* Closes `located`, which may be -1. */
+int mapped_file_open_if_built_as(int located, const struct build_id *id);

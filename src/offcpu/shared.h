@@ -1,0 +1,50 @@
+/* What the BPF program and the recorder share. Ids of tasks are those of the recorder's namespace.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define WAIT_DEPTH_MAX 127
+#define MEMBERS_SIZE (1 << 22) /* the kernel's limit on pids */
+
+/* Time that one thread spent blocked under one stack. Only `depth` addresses are sent. */
+struct wait {
+	__u32 pid, tid;
+	__u64 time;
+	__u64 cgroup;
+	__u64 depth;
+	__u64 stack[WAIT_DEPTH_MAX];
+};
+
+struct waiter {
+	__u64 blocked_at; /* 0 while it is not blocked */
+	__u64 summing_since;
+	__u64 cpu;
+	struct wait sum; /* of short waits that have not been sent */
+};
+
+enum membership {
+	MEMBER_NOT,
+	MEMBER_THREAD,
+	MEMBER_PROCESS, /* and all threads of it */
+};
+
+#define CLOCK_IS_STOPPED 1
+
+struct off_cpu_state {
+	/*
+	 * A clock that stands still while sampling is off, in one word so that it changes at once:
+	 * with CLOCK_IS_STOPPED its reading, and otherwise how far it is behind CLOCK_MONOTONIC.
+	 */
+	__u64 clock;
+	__u64 threshold;
+	__u64 lost;
+	__u32 pid_namespace;
+	__u8 takes_all, inherits, has_cgroups, has_all_cpus;
+	__u8 members[MEMBERS_SIZE];
+};
+
+static inline __u64 off_cpu_clock(__u64 clock, __u64 monotonic)
+{
+	return clock & CLOCK_IS_STOPPED ? clock : monotonic - clock;
+}

@@ -1,0 +1,26 @@
+/* The side band for what exists already: the kernel, cgroups, BPF programs and running tasks. */
+#pragma once
+
+#include "record/crew.h"
+#include "record/job.h"
+#include "record/output.h"
+#include "record/rigging.h"
+#include "sideband/programs.h"
+
+struct census_setup {
+	const struct rigging *rigging;
+	const struct header *header;
+	const struct job *job;
+	struct output *output;
+	struct crew *crew; /* NULL once it has stopped */
+	struct binaries *binaries; /* may be NULL */
+	struct programs *programs;
+	const struct pids
+		*elders; /* the processes from before tracking was on, in ascending order */
+};
+
+/* Tracking must be on, or changes meanwhile are missed. */
+int census_take(const struct census_setup *setup, struct error *error);
+/* How the recording's records are synthesized. */
+struct synthesis_style census_style(const struct record_options *options,
+				    const struct header *header);

@@ -1,0 +1,11 @@
+/* A copy of the running kernel's code, in the folder where perf looks for one. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Whether kcore_copy() can work here. */
+int kcore_check(struct error *error);
+/* Makes DIR/kcore_dir with kallsyms and modules, and if `with_code` kcore. Returns 0 or -errno. */
+int kcore_copy(int dir, bool with_code);

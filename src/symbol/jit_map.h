@@ -1,0 +1,21 @@
+/* /tmp/perf-PID.map, in which a JIT compiler lists its code as lines of START SIZE NAME. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Where a process's map is, or will be. It stays valid when the process has ended. */
+struct jit_place {
+	int folder; /* the /tmp that the process sees */
+	pid_t pid; /* in its own namespace */
+	uid_t owner;
+};
+
+bool jit_place_find(struct jit_place *place, pid_t pid);
+/* A descriptor for a regular file of the process's owner, or -1. */
+int jit_map_open(const struct jit_place *place);
+/* Leaves a NUL after the text. */
+int jit_map_read(int fd, struct buffer *text);
+/* An ELF file with the map's symbols and no code, in which each offset is its own address. */
+void jit_map_to_elf(const char *text, struct buffer *elf);
