@@ -40,6 +40,9 @@ check-tsan: ## the tests of the threads under ThreadSanitizer
 	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/tsan SANITIZE=thread \
 		PYTEST_FLAGS="-m 'threads and not stress'" check-e2e
 
+check-guest: all $(JOBS) ## the tests in an emulated server with 32 CPUs and Debian's kernel
+	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/guest
+
 stress: all $(JOBS) ## hundreds of kills and attachments, for some minutes
 	$(Q)$(PYTEST) -m stress $(PYTEST_FLAGS) tests/e2e
 
@@ -56,4 +59,4 @@ fuzz-%: fuzzers $(BUILD)/perfstream $(BUILD)/jobs/calls
 
 fuzz: $(FUZZERS:%=fuzz-%) ## run each fuzzer for FUZZ_SECONDS, ten minutes unless set
 
-.PHONY: check check-unit check-e2e check-asan check-tsan stress fuzzers fuzz
+.PHONY: check check-unit check-e2e check-asan check-tsan check-guest stress fuzzers fuzz

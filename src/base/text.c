@@ -41,6 +41,16 @@ void text_print(FILE *out, const char *text)
 	}
 }
 
+char *text_trim(char *text)
+{
+	static const char blanks[] = " \t\r\n\v\f";
+	char *end = strchr(text, '\0');
+
+	while (end > text && strchr(blanks, end[-1]))
+		*--end = '\0';
+	return text + strspn(text, blanks);
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;

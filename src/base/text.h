@@ -9,6 +9,8 @@
 size_t text_printable_length(const char *text);
 /* Writes `text` with every other byte as \xNN. */
 void text_print(FILE *out, const char *text);
+/* Cuts white space off both ends, in place. */
+char *text_trim(char *text);
 bool text_starts_with(const char *text, const char *prefix);
 
 /* Finds the candidate that a misspelt word most likely meant. */

@@ -63,7 +63,7 @@ static void build_getopt_tables(const struct option_table *table, struct getopt_
 		}
 		if (row->name)
 			*name++ = (struct option){ row->name, argument_rule(row), NULL, code };
-		if (!row->name || argument_rule(row) == required_argument)
+		if (!row->name || (argument_rule(row) == required_argument && !row->is_negatable))
 			continue;
 		snprintf(tables->negations[i], NAME_SIZE, "no-%s", row->name);
 		*name++ = (struct option){ tables->negations[i], no_argument, NULL, code + 1 };

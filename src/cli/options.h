@@ -27,6 +27,7 @@ struct option_def {
 	size_t offset;
 	const char *help;
 	uint64_t bits;
+	bool is_negatable; /* although it needs a value */
 };
 
 struct option_table {

@@ -1,5 +1,4 @@
 /* The settings in perf's configuration files that concern recording. */
-#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -51,15 +50,6 @@ static int apply_setting(struct record_settings *settings, const char *key, cons
 	return 0;
 }
 
-static char *trim(char *text)
-{
-	char *end = strchr(text, '\0');
-
-	while (end > text && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	return text + strspn(text, " \t");
-}
-
 /* Takes out quotes, and a comment that is not inside them. */
 static char *clean_line(char *line)
 {
@@ -73,7 +63,7 @@ static char *clean_line(char *line)
 			*to++ = *(from += *from == '\\' && from[1]);
 	}
 	*to = '\0';
-	return trim(line);
+	return text_trim(line);
 }
 
 static int apply_text(struct record_settings *settings, const char *path, char *text,
@@ -88,13 +78,13 @@ static int apply_text(struct record_settings *settings, const char *path, char *
 
 		if (line[0] == '[') {
 			line++;
-			section = trim(strsep(&line, "]"));
+			section = text_trim(strsep(&line, "]"));
 		}
 		value = line;
 		if (!line || !line[0])
 			continue;
-		snprintf(key, sizeof(key), "%s.%s", section, trim(strsep(&value, "=")));
-		value = value ? trim(value) : line + strlen(line);
+		snprintf(key, sizeof(key), "%s.%s", section, text_trim(strsep(&value, "=")));
+		value = value ? text_trim(value) : line + strlen(line);
 		err = apply_setting(settings, key, value, error);
 		if (err) {
 			error_prefix(error, "%s:%d: %s '%s'", path, number, key, value);
@@ -126,6 +116,14 @@ static int apply_file(struct record_settings *settings, const char *path, struct
 	return err;
 }
 
+static bool is_set(const char *variable)
+{
+	const char *value = getenv(variable);
+
+	return value && value[0] && strcmp(value, "0") != 0 && strcasecmp(value, "false") != 0 &&
+	       strcasecmp(value, "no") != 0 && strcasecmp(value, "off") != 0;
+}
+
 int perfconfig_apply(struct record_settings *settings, struct error *error)
 {
 	const char *only = getenv("PERF_CONFIG"), *home = getenv("HOME");
@@ -134,8 +132,8 @@ int perfconfig_apply(struct record_settings *settings, struct error *error)
 
 	if (only)
 		return apply_file(settings, only, error);
-	err = apply_file(settings, "/etc/perfconfig", error);
-	if (err || !home)
+	err = is_set("PERF_CONFIG_NOSYSTEM") ? 0 : apply_file(settings, "/etc/perfconfig", error);
+	if (err || !home || is_set("PERF_CONFIG_NOGLOBAL"))
 		return err;
 	snprintf(path, sizeof(path), "%s/.perfconfig", home);
 	return apply_file(settings, path, error);

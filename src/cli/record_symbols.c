@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "cli/record_settings.h"
 #include "record/destination.h"
 #include "sideband/kcore.h"
@@ -93,6 +94,8 @@ int record_symbols_reconcile(struct record_options *options, struct error *error
 		err = debuginfod_check(error);
 	if (!err && options->side_band.kcore)
 		err = kcore_check(error);
+	if (ids->skip && ids->all)
+		log_warning("-B overrides --buildid-all");
 	options->sampling.text_pokes = options->side_band.kcore;
 	/* A pipe's header has gone out before any build id is known. */
 	ids->skip |= !build_ids_are_supported() || destination_is_pipe(options->output);

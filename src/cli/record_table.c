@@ -36,11 +36,11 @@ static const struct option_def rows[] = {
 	{ "cgroup", 'G', "CGROUPS", take_cgroups, 0, "limit the events before it to these cgroups" },
 	{ "no-inherit", 'i', NULL, take_inverse_choice, SAMPLING(inherit), "do not follow new threads and children" },
 	{ "per-thread", 0, SWITCH(RECORD(target.per_thread)), "a ring for each thread; implies -i" },
-	{ "delay", 'D', "MS|RANGES", take_delay, RECORD(schedule), "start sampling late, or only in 10-20,30-40" },
+	{ "delay", 'D', "MS|RANGES", take_delay, RECORD(schedule), "start sampling late, or only in 10-20,30-40", .is_negatable = true },
 	{ "duration", 0, "TIME", take_duration, RECORD(duration), "end the recording after 10s, 5m, ..." },
 
 	{ NULL, 'g', SWITCH(OWN(wants_call_graph)), "record call stacks, by frame pointers" },
-	{ "call-graph", 0, "METHOD", take_call_graph, SAMPLING(call_graph), "fp[,DEPTH], dwarf[,SIZE] or lbr" },
+	{ "call-graph", 0, "METHOD", take_call_graph, SAMPLING(call_graph), "fp[,DEPTH], dwarf[,SIZE] or lbr", .is_negatable = true },
 	{ "user-callchains", 0, SWITCH(SAMPLING(only_user_chains)), "leave the kernel out of stacks" },
 	{ "kernel-callchains", 0, SWITCH(SAMPLING(only_kernel_chains)), "leave user space out of stacks" },
 	{ "data", 'd', FIELD_BITS, "record data addresses", PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/record_settings.h"
 #include "event/parse.h"
@@ -157,7 +158,7 @@ int take_inverse_choice(const struct option_use *use)
 
 int take_call_graph(const struct option_use *use)
 {
-	return call_graph_parse(use->field, use->text, use->error);
+	return call_graph_parse(use->field, use->is_negated ? "no" : use->text, use->error);
 }
 
 int take_branch_filter(const struct option_use *use)
@@ -189,7 +190,9 @@ int take_pids(const struct option_use *use)
 
 	for (const char *list = use->text; list;) {
 		take_item(&list, item, sizeof(item));
-		if (!parse_number(item, &pid) || !pid || pid > INT32_MAX)
+		if (!list && pids->count && !text_trim(item)[0])
+			break; /* as from pgrep | tr '\n' , */
+		if (!parse_number(text_trim(item), &pid) || !pid || pid > INT32_MAX)
 			return fail(use->error, EINVAL, "not a list of task ids such as 1234,1240");
 		if (vec_add(pids, (pid_t)pid))
 			return fail_memory(use->error);
@@ -229,7 +232,7 @@ int take_delay(const struct option_use *use)
 	char item[ITEM_SIZE];
 
 	schedule->switches.count = 0;
-	schedule->starts_disabled = strcmp(use->text, "0") != 0;
+	schedule->starts_disabled = !use->is_negated && strcmp(use->text, "0") != 0;
 	if (!schedule->starts_disabled || strcmp(use->text, "-1") == 0)
 		return 0;
 	if (!strchr(use->text, '-'))

@@ -91,15 +91,42 @@ static void offer_entry(void *suggestion, const struct catalog_entry *entry)
 	suggestion_offer(suggestion, entry->name);
 }
 
+/* For sched_switch in place of sched:sched_switch. */
+static bool suggest_system(struct catalog *catalog, const char *name, struct error *error)
+{
+	struct strings found = { 0 };
+	struct error ignored;
+	bool is_found;
+
+	if (!strpbrk(name, ":/") && tracefs_open(&catalog->tracefs, &ignored) == 0)
+		tracefs_match(&catalog->tracefs, "*", name, &found);
+	is_found = found.count;
+	if (is_found)
+		error_hint(error, "did you mean '%.*s:%s'?", (int)strcspn(found.items[0], "/"),
+			   found.items[0], name);
+	strings_free(&found);
+	return is_found;
+}
+
 void catalog_suggest(struct catalog *catalog, const char *name, struct error *error)
 {
 	unsigned kinds = strchr(name, ':') ? KIND_ALL : KIND_ALL & ~KIND_TRACEPOINT;
+	const char *remark = catalog->pmus.core_count || strchr(name, ':')
+				     ? ""
+				     : " (this machine has no hardware PMU)";
 	struct suggestion suggestion;
 
+	if (suggest_system(catalog, name, error))
+		return;
+	if (text_starts_with(name, "cpu/") && catalog->pmus.core_count > 1) {
+		error_hint(error, "this machine has several core PMUs, such as cpu_core and "
+				  "cpu_atom: name one; 'perfstream list pmu' shows them");
+		return;
+	}
 	suggestion_start(&suggestion, name);
 	catalog_visit(catalog, kinds, offer_entry, &suggestion);
 	if (suggestion.best[0])
-		error_hint(error, "did you mean '%s'?", suggestion.best);
+		error_hint(error, "did you mean '%s'?%s", suggestion.best, remark);
 	else
-		error_hint(error, "'perfstream list' shows the events of this machine");
+		error_hint(error, "'perfstream list' shows the events of this machine%s", remark);
 }

@@ -166,7 +166,10 @@ static bool use_timer_for_cycles(struct fallbacks *fallbacks, struct event *even
 
 	if (attr->type != PERF_TYPE_HARDWARE || attr->config != PERF_COUNT_HW_CPU_CYCLES ||
 	    attr->branch_sample_type ||
-	    event_rename(event, "cpu-clock%s", attr->exclude_kernel ? ":u" : ""))
+	    event_rename(event, "cpu-clock%s",
+			 attr->exclude_kernel ? ":u"
+			 : attr->exclude_user ? ":k"
+					      : ""))
 		return false;
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;

@@ -14,6 +14,13 @@
 /* With the id first and the time in every record, any reader can place any record. */
 #define FIELDS_OF_ALL (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
+/* Each hit has a payload. */
+static bool is_traced(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_TRACEPOINT ||
+	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT);
+}
+
 static void set_rate(struct event *event, const struct sampling *sampling)
 {
 	struct perf_event_attr *attr = &event->attr;
@@ -21,16 +28,14 @@ static void set_rate(struct event *event, const struct sampling *sampling)
 	uint64_t period = has_own_rate ? event->wishes.period : sampling->period;
 	uint64_t frequency = has_own_rate ? event->wishes.frequency : sampling->frequency;
 
-	if (!period && !frequency &&
-	    (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT))
+	if (!period && !frequency && (is_traced(attr) || attr->type == PERF_TYPE_BREAKPOINT))
 		period = 1;
 	attr->freq = !period;
 	attr->sample_period = period ? period : frequency ? frequency : DEFAULT_FREQUENCY;
 
 	/* Given the period field, the kernel samples every hit of a tracepoint, whatever the
 	 * period. */
-	if (attr->freq || (attr->type == PERF_TYPE_TRACEPOINT && period == 1) ||
-	    sampling->period_field == CHOICE_YES)
+	if (attr->freq || (is_traced(attr) && period == 1) || sampling->period_field == CHOICE_YES)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (sampling->period_field == CHOICE_NO)
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
@@ -72,7 +77,7 @@ static void set_fields(struct event *event, const struct sampling *sampling)
 	struct perf_event_attr *attr = &event->attr;
 
 	attr->sample_type |= sampling->fields | (sampling->cgroups ? PERF_SAMPLE_CGROUP : 0);
-	if (attr->type == PERF_TYPE_TRACEPOINT)
+	if (is_traced(attr))
 		attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
 	if (!attr->branch_sample_type)
 		attr->branch_sample_type = sampling->branch_filter;
@@ -161,6 +166,23 @@ static int limit_frequencies(struct event_list *events, const struct sampling *s
 			    ": that is kernel.perf_event_max_sample_rate",
 			    highest, refused);
 	return 0;
+}
+
+static void limit_depths(struct event_list *events)
+{
+	long long deepest = UINT16_MAX;
+	bool is_cut = false;
+
+	file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", &deepest);
+	vec_for_each(event, events) {
+		if (event->attr.sample_max_stack > deepest) {
+			event->attr.sample_max_stack = 0;
+			is_cut = true;
+		}
+	}
+	if (is_cut)
+		log_warning("stacks end after %lld frames: that is kernel.perf_event_max_stack",
+			    deepest);
 }
 
 /* A software event of our own that needs the least privilege. */
@@ -272,6 +294,7 @@ int sampling_configure(struct event_list *events, const struct sampling *samplin
 		event->attr.disabled = leads; /* members start and stop with their leader */
 		event->attr.enable_on_exec = leads && context->starts_at_exec;
 	}
+	limit_depths(events);
 	err = limit_frequencies(events, sampling, error);
 	if (!err && sampling->off_cpu)
 		err = add_off_cpu_event(events, sampling, context, error);

@@ -1,5 +1,6 @@
 #include "event/terms.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "event/generic.h"
 #include "event/words.h"
@@ -163,7 +164,7 @@ static int set_field(struct event *event, const struct pmu *pmu, const char *nam
 static int apply_setting(struct event *event, const struct pmu *pmu, char *term,
 			 struct error *error)
 {
-	const char *name = strsep(&term, "="), *value = term ? term : "1";
+	const char *name = text_trim(strsep(&term, "=")), *value = term ? text_trim(term) : "1";
 
 	for (size_t i = 0; i < ARRAY_SIZE(common_terms); i++) {
 		if (strcmp(name, common_terms[i].name) != 0)

@@ -69,6 +69,13 @@ int branch_filter_parse(const char *list, uint64_t *filter, struct error *error)
 	return err;
 }
 
+static bool is_listed(const struct word *table, uint64_t value)
+{
+	while (table->name && table->value != value)
+		table++;
+	return table->name;
+}
+
 int clock_parse(const char *name, int *clock, struct error *error)
 {
 	static const struct word clocks[] = {
@@ -90,7 +97,7 @@ int clock_parse(const char *name, int *clock, struct error *error)
 		name += 6;
 	if (strchr(name, ','))
 		err = refuse_word(clocks, "clock", name, strlen(name), error);
-	else if (!parse_number(name, &number) || number > CLOCK_TAI)
+	else if (!parse_number(name, &number) || !is_listed(clocks, number))
 		err = words_parse(clocks, "clock", name, &number, error);
 	*clock = (int)number;
 	return err;

@@ -33,7 +33,10 @@ static int check_size(const struct stream *stream, const char *name, uint64_t wr
 {
 	if (!stream)
 		return add(damage, "%s is missing", name);
-	if (stream->file_size != written && !stream->is_torn)
+	if (stream->file_size > written && !stream->is_torn)
+		return add(damage, "%s has grown from %" PRIu64 " to %" PRIu64 " bytes", name,
+			   written, stream->file_size);
+	if (stream->file_size < written && !stream->is_torn)
 		return add(damage, "%s has %" PRIu64 " of its %" PRIu64 " bytes", name,
 			   stream->file_size, written);
 	return 0;
@@ -53,8 +56,13 @@ static int check_sizes(const struct recording *recording, struct strings *damage
 		if (strcmp(stream->name, SIDE_BAND_FILE) == 0)
 			side_band = stream;
 		else if (text_starts_with(stream->name, STREAM_PREFIX) &&
-			 parse_number(stream->name + strlen(STREAM_PREFIX), &index))
+			 parse_number(stream->name + strlen(STREAM_PREFIX), &index) &&
+			 index < story->writers.count && map_get(&places, index) == MAP_ABSENT)
 			err |= map_set(&places, index, (size_t)(stream - recording->streams.items));
+		else if (stream != recording->streams.items && stream->file_size)
+			err |= add(damage,
+				   "%s is not the recorder's, and readers count its records too",
+				   stream->name);
 	}
 	vec_for_each(writer, &story->writers) {
 		size_t place = map_get(&places, writer->plan.index);
@@ -79,8 +87,12 @@ int damage_list(const struct recording *recording, struct strings *damage)
 				   stream->name[0] ? stream->name : "the recording",
 				   stream->record_offset);
 	err |= damage_list_from_story(story, damage);
-	if (recording->sealing != SEALED)
+	if (recording->sealing == SEALABLE)
 		err |= add(damage, "the feature table is missing, so perf cannot read it");
+	if (recording->sealing == FEATURES_LOST)
+		err |= add(damage, "the header features are cut off or missing");
+	if (recording->ends_in_header)
+		err |= add(damage, "the stream ends before its first record");
 	if (story->failure && story->start.flags & START_HAS_OWN_FILES)
 		err |= check_sizes(recording, damage);
 	return err ? -ENOMEM : 0;

@@ -103,11 +103,12 @@ static int load_events(struct header *header, struct stream *stream, const struc
 	return err;
 }
 
-/* False if the table, or anything that it points to, is missing. */
+/* False if the table, or anything that it points to, is missing. It keeps the rest. */
 static bool read_final_table(const struct stream *stream, const struct file_header *file,
 			     struct note_feature_table *table)
 {
 	uint64_t offset = file->data.offset + file->data.size;
+	bool is_whole = true;
 
 	if (!file->data.size || !lies_within(file->data, stream->file_size))
 		return false;
@@ -116,15 +117,15 @@ static bool read_final_table(const struct stream *stream, const struct file_head
 
 		if (!(file->features[bit / 64] >> bit % 64 & 1))
 			continue;
-		if (file_read_at(stream->fd, &section, sizeof(section), offset) !=
-			    sizeof(section) ||
-		    !lies_within(section, stream->file_size))
+		if (file_read_at(stream->fd, &section, sizeof(section), offset) != sizeof(section))
 			return false;
-		if (bit < FEATURE_COUNT)
+		if (!lies_within(section, stream->file_size))
+			is_whole = false;
+		else if (bit < FEATURE_COUNT)
 			table->sections[bit] = section;
 		offset += sizeof(section);
 	}
-	return true;
+	return is_whole;
 }
 
 static int load_features(struct header *header, struct stream *stream,
@@ -174,8 +175,7 @@ int load_file_header(struct header *header, struct stream *stream, enum sealing 
 		*sealing = container_read_spare_table(stream->fd, file.data.offset, &table)
 				   ? FEATURES_LOST
 				   : SEALABLE;
-	if (*sealing != FEATURES_LOST)
-		err = load_features(header, stream, &table, error);
+	err = load_features(header, stream, &table, error);
 	stream->record_offset = stream->offset = file.data.offset;
 	stream->end = file.data.size && lies_within(file.data, stream->file_size)
 			      ? file.data.offset + file.data.size

@@ -61,6 +61,7 @@ static int load_pipe_header(struct recording *recording, struct stream *stream, 
 		if (result)
 			break;
 	}
+	recording->ends_in_header = result == 0;
 	return result;
 }
 
@@ -178,6 +179,11 @@ static int open_own_fd(struct recording *recording, int fd, const char *path, st
 		err = open_directory(recording, path, error);
 	} else {
 		err = open_first_stream(recording, path, "", error);
+		if (!err && recording->form == FORM_FILE &&
+		    feature_is_present(&recording->header.features, FEATURE_DIR_FORMAT))
+			err = fail(error, EBADMSG,
+				   "%s is only the header of a recording: name its directory",
+				   path);
 	}
 	limit_inflation(recording);
 	return err;

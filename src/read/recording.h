@@ -13,6 +13,7 @@ enum recording_form {
 struct recording {
 	enum recording_form form;
 	enum sealing sealing;
+	bool ends_in_header; /* a pipe stream with nothing but descriptions */
 	int dir, fd;
 	struct header header;
 	struct story story; /* grows as the streams are read */

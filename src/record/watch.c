@@ -108,8 +108,10 @@ static bool is_over(struct watch *watch, uint64_t now)
 	struct session *session = watch->session;
 
 	if (now >= watch->check_targets_at) {
-		if (target_has_ended(&session->options->target))
+		if (target_has_ended(&session->options->target)) {
+			session->requests |= REQUEST_INTERRUPT; /* the command was only a timer */
 			return true;
+		}
 		watch->check_targets_at = now + TARGET_CHECK_INTERVAL;
 	}
 	if (session->requests & REQUEST_CPU_LIMIT)

@@ -44,7 +44,14 @@ def folder(monkeypatch):
         monkeypatch.chdir(name)
         monkeypatch.setenv("HOME", name)
         monkeypatch.setenv("LC_ALL", "C")
-        for variable in ("PERF_CONFIG", "DEBUGINFOD_URLS", "HWLOC_SYNTHETIC", "HWLOC_XMLFILE"):
+        for variable in (
+            "XDG_CACHE_HOME",
+            "http_proxy",
+            "PERF_CONFIG",
+            "DEBUGINFOD_URLS",
+            "HWLOC_SYNTHETIC",
+            "HWLOC_XMLFILE",
+        ):
             monkeypatch.delenv(variable, raising=False)
         log = f"log_path={name}/.sanitizer"
         monkeypatch.setenv("ASAN_OPTIONS", f"{log}:verify_asan_link_order=0")
@@ -116,3 +123,16 @@ def two_cpus():
     if len(support.CPUS) < 2:
         pytest.skip("needs two CPUs")
     return support.CPUS[:2]
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("no writable cgroup file system with perf_event")
+    path = Path(roots[0], f"perfstream-test-{os.getpid()}")
+    path.mkdir()
+    yield path
+    path.rmdir()

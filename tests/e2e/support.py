@@ -85,9 +85,9 @@ def script(fields, *arguments, path=OUT):
     return [line.split() for line in lines]
 
 
-def stacks(path=OUT):
+def stacks(*arguments, path=OUT):
     """The symbols of each sample, innermost first."""
-    blocks = perf("script", "--no-inline", "-F", "ip,sym", path=path).split("\n\n")
+    blocks = perf("script", "--no-inline", "-F", "ip,sym", *arguments, path=path).split("\n\n")
     return [[line.split()[-1] for line in block.splitlines() if line] for block in blocks if block]
 
 
@@ -166,3 +166,12 @@ def contents(path):
 
 def is_parallel(options):
     return any(option.startswith("--threads") for option in options)
+
+
+def build_ids():
+    listing = run(PERF, "buildid-list", "-f", "-i", OUT, status=None).stdout
+    return {line[41:]: line[:40].strip() for line in listing.splitlines()}
+
+
+def build_id_of(path):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]

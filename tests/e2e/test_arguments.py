@@ -63,6 +63,18 @@ JOB = ("touch", "ran")
         ("--per-thread --threads", "together"),
         ("--all-user --all-kernel", "together"),
         ("--no-timestamp", "cannot be turned off"),
+        ("-k 2", "'2'.*\n.*monotonic"),
+        ("--synth=some", "'some'\n.*no all task"),
+        ("--num-thread-synthesize 0", "'0'"),
+        ("--off-cpu-thresh 5", "needs --off-cpu"),
+        ("--off-cpu --per-thread", "together"),
+        ("--bundle -B", "together"),
+        ("--bundle -o /dev/null", "needs a recording on disk"),
+        ("--kcore -o /dev/null", "needs a recording on disk"),
+        ("--vmlinux nowhere", "nowhere: No such file"),
+        ("--vmlinux /bin/sh", "the running kernel's is"),
+        ("--vmlinux /bin/sh -N", "needs perf's cache"),
+        ("--debuginfod", "DEBUGINFOD_URLS is not set"),
         ("-S", "-S is not supported"),
         ("--aux-sample", "--aux-sample is not supported"),
         ("--thraeds", "did you mean --threads"),
@@ -163,3 +175,20 @@ def test_perfconfig_build_ids(folder):
     assert not os.path.exists(".debug")
     (folder / ".perfconfig").write_text("\n[record]\nbuild-id = perhaps\n")
     assert ".perfconfig:3: record.build-id 'perhaps'" in refused(*JOB)
+
+
+def test_perfconfig_can_be_left_out(folder):
+    (folder / ".perfconfig").write_text("[call-graph]\nrecord-mode = dwarf\n")
+    record("-g", "true", env={**os.environ, "PERF_CONFIG_NOGLOBAL": "1"})
+    assert "STACK_USER" not in attrs()[0][1]["sample_type"]
+
+
+@pytest.mark.root
+def test_tracepoint_without_its_system():
+    assert "'sched:sched_switch'?" in refused("-e", "sched_switch", *JOB)
+
+
+@pytest.mark.root
+def test_kernel_only_event_keeps_its_mark_after_a_fallback():
+    record("-e", "cycles:k", "true")
+    assert info()["events"][0]["name"].endswith(":k")

@@ -143,19 +143,6 @@ def test_children_are_not_followed(option):
     assert samples() == 100 and "inherit" not in attrs()[0][1]
 
 
-@pytest.fixture
-def cgroup():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3]]
-    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("no writable cgroup file system with perf_event")
-    path = Path(roots[0], f"perfstream-test-{os.getpid()}")
-    path.mkdir()
-    yield path
-    path.rmdir()
-
-
 def test_cgroup(cgroup):
     job = f"calls 1000; echo $$ >{cgroup}/cgroup.procs; exec calls 70"
     record("-a", "--threads", *GETPPID, "-G", cgroup.name, *breakpoint_event(), "sh", "-c", job)
@@ -181,3 +168,13 @@ def test_exclude_perf_leaves_out_all_our_threads():
         return sum(name.startswith(("writer-", "flusher-", "build-ids")) for name in names)
 
     assert own_samples() > 0 and own_samples("--exclude-perf") == 0
+
+
+@pytest.mark.parametrize("form", ["{},", " {}", "{0}, {0}\n"])
+def test_timing_command_ends_with_the_target(form, start):
+    job = start("calls", 30, "-w", "gate")
+    process = start(*recorder(*GETPPID, "-p", form.format(job.pid), "sleep", 600))
+    wait_for_recording(process)
+    Path("gate").touch()
+    finish(process, -signal.SIGTERM)
+    assert samples() == 30

@@ -18,6 +18,15 @@ COMMAND_LINES = """
 -e cpu-clock -c 1000000
 -e cpu-clock -c 1000000 -P
 -e cpu-clock --no-period
+-e cpu-clock -g --no-call-graph
+-e cpu-clock -D 500 --no-delay
+-e cpu-clock --call-graph fp,1000
+-e 'cpu-clock/period = 1000000/'
+-e cpu-clock -q -v
+-e cpu-clock:S
+-e '{cpu-clock,faults}:S'
+-e bpf-output
+-e cpu-clock --all-cgroups --namespaces
 -e cpu-clock -F max
 -e cpu-clock -F 500 --strict-freq
 -e cs,migrations,minor-faults,major-faults
@@ -119,6 +128,7 @@ def sampling_events(path, ignored):
 
 def side_band(path):
     bits = {"mmap", "comm", "task", "mmap2", "comm_exec", "mmap_data", "context_switch", "build_id"}
+    bits |= {"cgroup", "namespaces"}
     return {field for _, attr in attrs(path) for field in attr} & bits
 
 

@@ -159,3 +159,28 @@ def test_example_in_the_manual():
     run("cc", "-Wall", "-Werror", "example.c", "-o", "example", *linking)
     record("--threads", "-z", *breakpoint_event(), "calls", 25)
     assert len(run("./example", OUT).stdout.splitlines()) == 25
+
+
+def test_perfs_file_with_a_cut_tail_keeps_its_names():
+    run(PERF, "record", "--no-bpf-event", "-N", "-o", OUT, *breakpoint_event(), "calls", 30)
+    os.truncate(OUT, os.path.getsize(OUT) - 10)
+    summary = info()
+    assert summary["samples"] == 30 and summary["events"][0]["name"].startswith("mem:")
+    assert summary["damage"] == ["the header features are cut off or missing"]
+
+
+@pytest.mark.parametrize("command", ["info", "repair"])
+def test_header_file_is_not_taken_for_the_recording(command):
+    record("--threads", "true")
+    assert "name its directory" in run("perfstream", command, f"{OUT}/data", status=125).stderr
+
+
+def test_stray_copy_in_a_directory_is_damage():
+    record("--threads", *breakpoint_event(), "calls", 30, "-p")
+    Path(OUT, "data.0.bak").write_bytes(Path(OUT, "data.0").read_bytes())
+    assert "data.0.bak is not the recorder's" in info()["damage"][0]
+
+
+def test_pipe_stream_that_ends_in_its_header_is_not_complete():
+    Path("stream").write_bytes(b"PERFILE2" + struct.pack("Q", 16))
+    assert not info("stream")["complete"]

@@ -10,7 +10,7 @@ import pytest
 
 from support import DWARF, GETPPID, OUT, PERF
 from support import breakpoint_event, calls_so_far, finish, info, perf, record, recorder, run
-from support import samples, script, stacks, wait_for_recording, wait_until
+from support import build_id_of, build_ids, samples, script, stacks, wait_for_recording, wait_until
 
 CHAIN = ["call_site", "middle", "outer", "run_thread"]
 
@@ -120,18 +120,11 @@ def test_delayed_job_has_its_own_name(scope):
     assert ["perfstream"] not in script("comm")
 
 
-def build_ids():
-    listing = run(PERF, "buildid-list", "-f", "-i", OUT, status=None).stdout
-    return {line[41:]: line[:40].strip() for line in listing.splitlines()}
-
-
-def build_id_of(path):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
-
-
 @pytest.mark.root
 @pytest.mark.threads
-@pytest.mark.parametrize("options", [["--threads", "-z"], ["-a", "--threads"], []])
+@pytest.mark.parametrize(
+    "options", [["--threads", "-z"], ["-a", "--threads"], [], ["--buildid-mmap"]]
+)
 def test_binary_replaced_during_the_run(options, start, folder):
     shutil.copy(shutil.which("calls"), "job")
     identity = build_id_of("job")
@@ -159,9 +152,9 @@ def test_idle_processes_stay_out_of_the_cache(start, folder):
     assert f"{folder}/idle" in build_ids()
 
 
-@pytest.mark.parametrize("option, listed", [("-B", False), ("-N", True), ("--buildid-mmap", False)])
+@pytest.mark.parametrize("option, listed", [("-B", False), ("-N", True), ("--buildid-mmap", True)])
 def test_options_that_keep_out_of_the_cache(option, listed):
-    record(option, *breakpoint_event(), "calls", 10)
+    record(option, *["-N"] * listed, *breakpoint_event(), "calls", 10)
     assert not os.path.exists(".debug") and samples() == 10
     missing = re.search("missing features: .*", perf("report", "--header-only"))[0]
     assert (" BUILD_ID" not in missing) == listed
@@ -186,3 +179,40 @@ def test_header_has_the_features_that_perf_writes():
     pattern = r"(?m)^# (?:hostname|os release|arch|nrcpus|cpudesc|total mem|sibling|CPU \d).*"
     ours, theirs = (perf("report", "--header-only", "-I", path=path) for path in (OUT, "theirs"))
     assert re.findall(pattern, ours) == re.findall(pattern, theirs)
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("scope", [[], ["-a"]])
+def test_job_in_namespaces_of_its_own_that_has_ended(scope, folder):
+    os.mkdir("bin")
+    shutil.copy("/bin/sh", "bin/job")
+    inside = f"mount -t tmpfs none bin && cp {shutil.which('calls')} bin/job && bin/job 300 -r600"
+    container = ("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c", inside)
+    record(*scope, "--threads", "-z", "-g", *GETPPID, *container)
+    assert build_ids()[f"{folder}/bin/job"] == build_id_of(shutil.which("calls"))
+    assert sum("call_site" in stack for stack in stacks()) == 300
+
+
+@pytest.mark.root
+def test_binary_that_was_deleted_before_the_recording(start):
+    shutil.copy(shutil.which("calls"), "job")
+    job = start("./job", 50, "-w", "gate", "-c", "progress")
+    wait_until(Path("progress").exists)
+    os.unlink("job")
+    process = start(*recorder("-g", *GETPPID, "-p", job.pid))
+    wait_for_recording(process)
+    wait_until(lambda: list(Path().glob(".debug/**/job (deleted)")))
+    Path("gate").touch()
+    finish(process)
+    assert_whole_stacks(50)
+
+
+def test_one_build_id_with_two_contents_is_reported():
+    Path("job.c").write_text("#include <unistd.h>\nint main() { usleep(200000); return STATUS; }")
+    for status in (0, 1):
+        run("cc", f"-DSTATUS={status}", "-Wl,--build-id=0x" + "ab" * 20, "job.c", "-o", "job")
+        message = record("./job", status=status).stderr
+        assert ("a cached binary with other code" in message) == bool(status)
+        if not status:
+            run("strip", "job")
+            assert "other code" not in record("./job").stderr

@@ -9,14 +9,17 @@
  *   FAULT_HANG=BYTES                       the write that passes that length stops there for ever
  * FAULT_KERNEL=MAJOR.MINOR makes perf_event_open() refuse what came later. FAULT_OPEN=ERRNO fails
  * it always. FAULT_PRECISE=LEVEL refuses more precision. FAULT_PMU=LOG makes hardware events into
- * timers, and logs "TYPE CONFIG CPU" for each.
+ * timers, and logs "TYPE CONFIG CPU" for each. FAULT_WAITERS=N shrinks the BPF map of blocked
+ * threads.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -147,6 +150,12 @@ static void fake_hardware(struct perf_event_attr *attr, int cpu)
 	attr->branch_sample_type = attr->config1 = attr->config2 = 0;
 }
 
+static void shrink_map(union bpf_attr *attr)
+{
+	if (setting("FAULT_WAITERS") > 0 && strcmp(attr->map_name, "waiters") == 0)
+		attr->max_entries = (uint32_t)setting("FAULT_WAITERS");
+}
+
 long syscall(long number, ...)
 {
 	struct perf_event_attr *attr;
@@ -164,5 +173,7 @@ long syscall(long number, ...)
 	}
 	if (number == SYS_perf_event_open)
 		fake_hardware(attr, (int)rest[1]);
+	if (number == SYS_bpf && (int)(intptr_t)attr == BPF_MAP_CREATE)
+		shrink_map((union bpf_attr *)rest[0]); /* NOLINT(performance-no-int-to-ptr) */
 	return real(syscall)(number, attr, rest[0], rest[1], rest[2], rest[3], rest[4]);
 }
