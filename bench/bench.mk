@@ -14,4 +14,7 @@ bench: all $(BUILD)/jobs/calls $(BUILD)/bench/timed ## race perf; PERF= picks it
 bench-scale: $(BUILD)/bench/scale ## feed simulated rings to 1 to 256 real writers
 	$(Q)$<
 
-.PHONY: bench bench-scale
+bench-merge: all $(BUILD)/jobs/calls ## race merge against perf inject, as root; needs 10 GB of disk and memory
+	$(Q)$(PYTHON) -B bench/merge.py --build $(BUILD) --perf $(PERF) $(BENCH_FLAGS)
+
+.PHONY: bench bench-scale bench-merge

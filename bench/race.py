@@ -1,6 +1,7 @@
 """Races perfstream against perf. Documentation/performance.md describes the method."""
 
 import argparse
+import contextlib
 import json
 import os
 import platform
@@ -9,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from measure import NOBODY, RunFailed, measure, run_timed
@@ -67,6 +69,20 @@ def race(scenario: Scenario, arguments: argparse.Namespace, programs: Path, work
     return result
 
 
+@contextlib.contextmanager
+def bystanders(count: int) -> Iterator[None]:
+    """They end when their pipe is closed, also if we are killed."""
+    read_end, write_end = os.pipe()
+    crowd = [subprocess.Popen("cat", stdin=read_end) for _ in range(count)]
+    try:
+        yield
+    finally:
+        os.close(read_end)
+        os.close(write_end)
+        for process in crowd:
+            process.wait()
+
+
 def warm_up(programs: Path, work: Path) -> None:
     """Fills the cache of binaries, as any earlier recording would have."""
     job = (sys.executable, str(programs / "load.py"), "1", "1")
@@ -99,7 +115,8 @@ def race_all(arguments: argparse.Namespace, programs: Path, work: Path) -> list[
         if scenario.needs_root and os.geteuid():
             print(f"{scenario.name}: skipped, it needs root\n")
             continue
-        results.append(race(scenario, arguments, programs, work))
+        with bystanders(scenario.bystanders):
+            results.append(race(scenario, arguments, programs, work))
         print(results[-1].text(), flush=True)
     return results
 

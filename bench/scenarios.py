@@ -29,6 +29,7 @@ class Scenario:
     needs_root: bool = False
     as_ordinary_user: bool = False
     all_rivals: bool = False
+    bystanders: int = 0  # idle processes that exist meanwhile
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,14 @@ def other_scenarios(programs: Path) -> list[Scenario]:
             ("sleep", "4"),
             absolute_targets={"wakeups_per_second": 5},
             needs_root=True,
+        ),
+        Scenario(
+            "2000-processes",
+            ("-a", "-e", "cpu-clock"),
+            ("true",),
+            {"start_ms": 1},
+            needs_root=True,
+            bystanders=2000,
         ),
         Scenario("memory-short", (*TIMER, *DWARF), (*load, str(CPUS), "100")),
         Scenario("memory-long", (*TIMER, *DWARF), (*load, str(CPUS), "1000")),

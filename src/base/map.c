@@ -60,3 +60,13 @@ void map_free(struct map *map)
 	free(map->slots);
 	*map = (struct map){ 0 };
 }
+
+/* FNV-1a. */
+uint64_t map_hash(const void *bytes, size_t size)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+	return hash;
+}

@@ -16,3 +16,5 @@ size_t map_get(const struct map *map, uint64_t key);
 /* Adds or replaces; 0 or -ENOMEM. */
 int map_set(struct map *map, uint64_t key, size_t value);
 void map_free(struct map *map);
+/* A key for any bytes. */
+uint64_t map_hash(const void *bytes, size_t size);

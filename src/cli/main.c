@@ -15,6 +15,7 @@ static const struct command {
 	{ "record", command_record, "record a command, running tasks or the whole machine" },
 	{ "info", command_info, "say what a recording holds and what it lost" },
 	{ "repair", command_repair, "make a cut-off recording readable by perf" },
+	{ "merge", command_merge, "write one file in time order, for any reader" },
 	{ "list", command_list, "show the events that this machine offers" },
 };
 

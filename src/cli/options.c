@@ -37,6 +37,31 @@ int option_number(const struct option_use *use, uint64_t least, uint64_t most, u
 		    format_count(most).text);
 }
 
+void option_next_item(const char **list, char *item, size_t size)
+{
+	size_t length = strcspn(*list, ",");
+
+	snprintf(item, size, "%.*s", (int)MIN(length, size), *list);
+	*list = (*list)[length] ? *list + length + 1 : NULL;
+}
+
+int option_pids(const struct option_use *use, uint64_t least, struct pids *pids)
+{
+	char item[64];
+	uint64_t pid;
+
+	for (const char *list = use->text; list;) {
+		option_next_item(&list, item, sizeof(item));
+		if (!list && pids->count && !text_trim(item)[0])
+			break; /* as from pgrep | tr '\n' , */
+		if (!parse_number(text_trim(item), &pid) || pid < least || pid > INT32_MAX)
+			return fail(use->error, EINVAL, "not a list of task ids such as 1234,1240");
+		if (vec_add(pids, (pid_t)pid))
+			return fail_memory(use->error);
+	}
+	return 0;
+}
+
 static int argument_rule(const struct option_def *row)
 {
 	return !row->value	      ? no_argument

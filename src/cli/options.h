@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/proc.h"
 
 struct option_def;
 
@@ -48,3 +49,6 @@ int option_take_switch(const struct option_use *use); /* into a bool */
 int option_take_text(const struct option_use *use); /* into a const char * */
 /* For the other takers. */
 int option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number);
+int option_pids(const struct option_use *use, uint64_t least, struct pids *pids);
+/* Copies the next item of a list with commas. A list that is over becomes NULL. */
+void option_next_item(const char **list, char *item, size_t size);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/record_settings.h"
 #include "event/parse.h"
@@ -18,15 +17,6 @@
 #include "plan/budget.h"
 
 #define ITEM_SIZE 256
-
-/* Copies the next item of a list with commas. A list that is over becomes NULL. */
-static void take_item(const char **list, char *item, size_t size)
-{
-	size_t length = strcspn(*list, ",");
-
-	snprintf(item, size, "%.*s", (int)MIN(length, size), *list);
-	*list = (*list)[length] ? *list + length + 1 : NULL;
-}
 
 int take_events(const struct option_use *use)
 {
@@ -109,7 +99,7 @@ int take_cgroups(const struct option_use *use)
 		return 0;
 	}
 	for (const char *list = use->text; list;) {
-		take_item(&list, name, sizeof(name));
+		option_next_item(&list, name, sizeof(name));
 		if (*next == events->count)
 			return fail(use->error, EINVAL,
 				    "there are more cgroups than events before it");
@@ -184,20 +174,7 @@ int take_clock(const struct option_use *use)
 
 int take_pids(const struct option_use *use)
 {
-	struct pids *pids = use->field;
-	char item[ITEM_SIZE];
-	uint64_t pid;
-
-	for (const char *list = use->text; list;) {
-		take_item(&list, item, sizeof(item));
-		if (!list && pids->count && !text_trim(item)[0])
-			break; /* as from pgrep | tr '\n' , */
-		if (!parse_number(text_trim(item), &pid) || !pid || pid > INT32_MAX)
-			return fail(use->error, EINVAL, "not a list of task ids such as 1234,1240");
-		if (vec_add(pids, (pid_t)pid))
-			return fail_memory(use->error);
-	}
-	return 0;
+	return option_pids(use, 1, use->field);
 }
 
 int take_user(const struct option_use *use)
@@ -240,7 +217,7 @@ int take_delay(const struct option_use *use)
 	for (const char *list = strchr(use->text, '-') ? use->text : NULL; list && is_valid;) {
 		char *end = item;
 
-		take_item(&list, item, sizeof(item));
+		option_next_item(&list, item, sizeof(item));
 		is_valid = add_switch(schedule, strsep(&end, "-")) && add_switch(schedule, end);
 	}
 	return is_valid ? 0

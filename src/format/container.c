@@ -197,6 +197,23 @@ static void put_pipe_tracing_data(const struct buffer *payload, struct buffer *o
 	buffer_put_zeros(out, padded - payload->size);
 }
 
+/* The entries of the feature are records already, but for their type and padding. */
+static void put_pipe_build_ids(struct cursor entries, struct buffer *out)
+{
+	while (entries.left >= sizeof(struct perf_event_header)) {
+		struct perf_event_header header = record_header(entries.at);
+		const uint8_t *entry =
+			header.size > sizeof(header) ? cursor_take(&entries, header.size) : NULL;
+		size_t start;
+
+		if (!entry)
+			return;
+		start = record_begin(out, RECORD_BUILD_ID, header.misc);
+		buffer_put(out, entry + sizeof(header), header.size - sizeof(header));
+		record_end(out, start, 0);
+	}
+}
+
 int container_begin_pipe(const struct header *header, struct buffer *out, struct error *error)
 {
 	buffer_put_u64(out, FILE_MAGIC);
@@ -213,7 +230,8 @@ int container_begin_pipe(const struct header *header, struct buffer *out, struct
 	if (feature_is_present(&header->features, FEATURE_TRACING_DATA))
 		put_pipe_tracing_data(&header->features.payloads[FEATURE_TRACING_DATA], out);
 	vec_for_each(event, &header->events)
-		if (event->ids.count)
+		if (event->ids.count && event->name)
 			put_pipe_event_name(event, out);
+	put_pipe_build_ids(feature_read(&header->features, FEATURE_BUILD_ID), out);
 	return out->failed ? fail_memory(error) : 0;
 }

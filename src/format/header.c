@@ -94,6 +94,14 @@ void feature_put_counted(struct features *features, enum feature feature, uint32
 	buffer_free(entries);
 }
 
+void feature_put_compression(struct features *features, int level, uint32_t ratio, size_t input_max)
+{
+	const uint32_t version = 0, zstd = 1;
+	const uint32_t fields[] = { version, zstd, (uint32_t)level, ratio, (uint32_t)input_max };
+
+	buffer_put(feature_begin(features, FEATURE_COMPRESSED), fields, sizeof(fields));
+}
+
 const char *feature_take_string(struct cursor *payload)
 {
 	size_t size = cursor_u32(payload);

@@ -49,6 +49,9 @@ void feature_put_string(struct buffer *payload, const char *text);
  */
 void feature_put_counted(struct features *features, enum feature feature, uint32_t count,
 			 struct buffer *entries);
+/* `input_max` is the most that a compressed record holds. */
+void feature_put_compression(struct features *features, int level, uint32_t ratio,
+			     size_t input_max);
 const char *feature_take_string(struct cursor *payload);
 /* Adds or replaces. */
 void features_move(struct features *to, struct features *from);

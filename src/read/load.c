@@ -225,6 +225,17 @@ static int load_event_update(struct header *header, struct cursor body)
 		       : 0;
 }
 
+/* A record of this kind is an entry of the feature. */
+static int load_build_id(struct features *features, const uint8_t *record)
+{
+	struct buffer *payload = &features->payloads[FEATURE_BUILD_ID];
+
+	features->present |= 1u << FEATURE_BUILD_ID;
+	if (payload->size < LIMIT_FEATURE_BYTES)
+		buffer_put(payload, record, record_header(record).size);
+	return payload->failed ? -ENOMEM : 0;
+}
+
 static void load_id_index(struct header *header, struct cursor body)
 {
 	for (uint64_t left = cursor_u64(&body); left; left--) {
@@ -251,6 +262,8 @@ int load_header_record(struct header *header, const struct stream *stream, const
 		return load_feature_record(header, record_body(record)) ? fail_memory(error) : 0;
 	case RECORD_EVENT_UPDATE:
 		return load_event_update(header, record_body(record)) ? fail_memory(error) : 0;
+	case RECORD_BUILD_ID:
+		return load_build_id(&header->features, record) ? fail_memory(error) : 0;
 	case RECORD_ID_INDEX:
 		load_id_index(header, record_body(record));
 		return 0;

@@ -46,11 +46,21 @@ static uint64_t promise_of(struct order *order, struct item *item)
 	return rounds_hold(order->recording) ? promise : 0;
 }
 
+static bool is_for_us(const struct order *order, const struct item *item)
+{
+	if (!item->is_note)
+		return item->header.type == RECORD_FINISHED_ROUND;
+	return !order->keeps_notes || item->note.kind == NOTE_MARK ||
+	       item->note.kind == NOTE_FEATURE_TABLE;
+}
+
 static int read_batch(struct order *order, struct error *error)
 {
 	struct heap_entry first = order->streams.items[0];
 	struct item item;
 
+	if (order->tick)
+		order->tick(order->context);
 	for (size_t size = 0; size < BATCH_SIZE; size += item.header.size) {
 		int result = recording_next(order->recording, first.item, &item, error);
 
@@ -58,7 +68,7 @@ static int read_batch(struct order *order, struct error *error)
 			heap_pop(&order->streams);
 		if (result <= 0)
 			return result;
-		if (item.is_note || item.header.type == RECORD_FINISHED_ROUND) {
+		if (is_for_us(order, &item)) {
 			uint64_t promise = promise_of(order, &item);
 
 			if (promise <= first.time)
@@ -91,9 +101,22 @@ int order_next(struct order *order, struct item *item, struct error *error)
 	}
 	recording_decode(order->recording, item); /* it passed when it was read */
 	item->fields.time = time_of(item);
+	order->given++;
 	order->late_records += item->fields.time && item->fields.time < order->newest_given;
 	order->newest_given = MAX(order->newest_given, item->fields.time);
 	return 1;
+}
+
+double order_progress(const struct order *order)
+{
+	uint64_t read = 0;
+
+	vec_for_each(stream, &order->recording->streams)
+		read += stream->is_pipe ? 0 : stream->record_offset;
+	if (!read || !order->sorter.added)
+		return 0;
+	return (double)read / (double)recording_size(order->recording) *
+	       (1 + (double)order->given / (double)order->sorter.added) / 2;
 }
 
 void order_free(struct order *order)

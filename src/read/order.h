@@ -14,10 +14,17 @@ struct order {
 	struct sorter sorter;
 	uint64_t newest_read, newest_at_last_round;
 	uint64_t newest_given;
-	uint64_t late_records;
+	uint64_t given, late_records;
+
+	/* The caller may set these after the start. */
+	bool keeps_notes; /* but for marks and the feature table */
+	void (*tick)(void *context); /* after each batch of input */
+	void *context;
 };
 
 int order_start(struct order *order, struct recording *recording, struct error *error);
 /* Like recording_next(), without notes and round markers. */
 int order_next(struct order *order, struct item *item, struct error *error);
+/* From 0 to 1: half for reading, and half for giving out what was read. 0 for a pipe. */
+double order_progress(const struct order *order);
 void order_free(struct order *order);

@@ -41,7 +41,7 @@ static void limit_inflation(struct recording *recording)
 
 static bool describes_pipe(uint32_t type)
 {
-	return (type >= RECORD_ATTR && type <= RECORD_TRACING_DATA) || type == RECORD_FEATURE ||
+	return (type >= RECORD_ATTR && type <= RECORD_BUILD_ID) || type == RECORD_FEATURE ||
 	       type == RECORD_EVENT_UPDATE;
 }
 
@@ -57,7 +57,13 @@ static int load_pipe_header(struct recording *recording, struct stream *stream, 
 			recording->peeked = record;
 			return 0;
 		}
-		result = load_header_record(&recording->header, stream, record, error);
+		if (record_header(record).type == RECORD_TRACING_DATA)
+			result = stream_take_payload(
+				stream,
+				feature_begin(&recording->header.features, FEATURE_TRACING_DATA),
+				error);
+		else
+			result = load_header_record(&recording->header, stream, record, error);
 		if (result)
 			break;
 	}
@@ -292,7 +298,8 @@ int recording_next(struct recording *recording, struct stream *stream, struct it
 		item->bytes = recording->peeked;
 		recording->peeked = NULL;
 	} else {
-		result = stream_next(stream, &item->bytes, error);
+		result = (stream->supply ? stream->supply : stream_next)(stream, &item->bytes,
+									 error);
 	}
 	if (result == 0)
 		stream_release(stream);

@@ -87,7 +87,8 @@ static int end_torn(struct stream *stream)
 	return 0;
 }
 
-static int skip_payload(struct stream *stream, struct error *error)
+/* `payload` may be NULL. */
+static int pass_payload(struct stream *stream, struct buffer *payload, struct error *error)
 {
 	while (stream->payload_size) {
 		int result = require(stream, 1, error);
@@ -95,6 +96,8 @@ static int skip_payload(struct stream *stream, struct error *error)
 
 		if (result <= 0)
 			return result ? result : end_torn(stream);
+		if (payload)
+			buffer_put(payload, stream->raw.bytes + stream->raw.at, step);
 		consume(stream, step);
 		stream->payload_size -= step;
 	}
@@ -133,7 +136,7 @@ static uint64_t payload_after(const uint8_t *record)
 
 static int next_stored(struct stream *stream, const uint8_t **record, struct error *error)
 {
-	int result = stream->is_torn ? 0 : skip_payload(stream, error);
+	int result = stream->is_torn ? 0 : pass_payload(stream, NULL, error);
 	size_t size;
 
 	if (result <= 0)
@@ -246,6 +249,17 @@ int stream_next(struct stream *stream, const uint8_t **record, struct error *err
 		if (result)
 			return result;
 	}
+}
+
+int stream_take_payload(struct stream *stream, struct buffer *payload, struct error *error)
+{
+	int result;
+
+	if (stream->payload_size > LIMIT_FEATURE_BYTES)
+		return stream_fail(stream, error, E2BIG, "more than %zu bytes of header features",
+				   LIMIT_FEATURE_BYTES);
+	result = pass_payload(stream, payload, error);
+	return payload->failed ? fail_memory(error) : MIN(result, 0);
 }
 
 void stream_release(struct stream *stream)

@@ -29,6 +29,10 @@ struct stream {
 	uint64_t inflate_limit;
 	bool is_torn; /* it ended inside the record at record_offset */
 
+	/* If these are set, the records come from there, and someone else has the rest. */
+	int (*supply)(struct stream *stream, const uint8_t **record, struct error *error);
+	void *supplier;
+
 	struct window raw, inflated;
 	uint64_t payload_size; /* follows the last record, outside its size */
 	ZSTD_DStream *zstd;
@@ -39,6 +43,8 @@ struct stream {
 
 /* 1 and a record that lasts until the next call, 0 at the end, or an error. */
 int stream_next(struct stream *stream, const uint8_t **record, struct error *error);
+/* The bytes that follow the last record, outside its size. That record does not last. */
+int stream_take_payload(struct stream *stream, struct buffer *payload, struct error *error);
 /* Frees the buffers of a stream that has ended. */
 void stream_release(struct stream *stream);
 

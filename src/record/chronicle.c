@@ -21,12 +21,8 @@ static void describe_command_line(struct features *features, char **argv)
 void chronicle_compression(struct features *features, const struct header *header, int level,
 			   uint32_t ratio)
 {
-	struct buffer *payload = feature_begin(features, FEATURE_COMPRESSED);
-	const uint32_t version = 0, zstd = 1;
-	uint32_t input_max = (uint32_t)frame_input_max(header_has_stack_dumps(header));
-
-	buffer_put(payload, (uint32_t[]){ version, zstd, (uint32_t)level, ratio, input_max },
-		   5 * sizeof(uint32_t));
+	feature_put_compression(features, level, ratio,
+				frame_input_max(header_has_stack_dumps(header)));
 }
 
 int chronicle_header(struct header *header, const struct rigging *rigging, enum recording_form form,

@@ -144,6 +144,19 @@ static void collect_vdso(struct collector *collector)
 	depot_add(&collector->depot, &entry, &image);
 }
 
+/* Its file may be compressed, so the bundle has it by its path alone. */
+static void collect_module(struct collector *collector, const struct module *module)
+{
+	bool is_wanted = depot_has_bundle(&collector->depot) && module->path[0] == '/';
+	int fd = is_wanted ? open(module->path, O_RDONLY | O_CLOEXEC) : -1;
+
+	if (module->id.size)
+		findings_add(&collector->findings, module->path, &module->id, true);
+	if (fd >= 0)
+		depot_add_binary(&collector->depot, module->path, &(struct build_id){ 0 }, fd);
+	file_close(&fd);
+}
+
 static void collect_kernel(struct collector *collector)
 {
 	int image = collector->vmlinux ? open(collector->vmlinux, O_RDONLY | O_CLOEXEC) : -1;
@@ -157,8 +170,7 @@ static void collect_kernel(struct collector *collector)
 			     image >= 0 ? collector->vmlinux : "[kernel.kallsyms]", &id, true);
 	modules_list(&modules, true);
 	vec_for_each(module, &modules)
-		if (module->id.size)
-			findings_add(&collector->findings, module->name, &module->id, true);
+		collect_module(collector, module);
 	vec_free(&modules);
 	depot_add_kallsyms(&collector->depot, &id, collector->has_kcore);
 	if (image >= 0)

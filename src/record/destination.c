@@ -79,7 +79,7 @@ static int open_parent(struct destination *destination, struct error *error)
 	if (destination->form == FORM_FILE && destination->path[length] &&
 	    access(destination->path, F_OK))
 		return fail(error, EISDIR,
-			    "-o %s names a directory: add --threads, or name a file in it",
+			    "-o %s names a directory: record with --threads, or name a file in it",
 			    destination->path);
 	if (length >= sizeof(folder))
 		return fail(error, ENAMETOOLONG, "-o: the path is longer than %zu bytes",
@@ -225,7 +225,7 @@ static int check_names(const struct destination *destination, struct occupant *o
 		return err;
 	if (occupant->kind == OCCUPANT_EMPTY_DIRECTORY && destination->form == FORM_FILE)
 		return fail(error, EISDIR,
-			    "-o %s is a directory: add --threads, or name a file in it",
+			    "-o %s is a directory: name a file in it, or record with --threads",
 			    destination->path);
 	if (occupant->kind != OCCUPANT_RECORDING)
 		return 0;

@@ -1,7 +1,7 @@
 #include "record/last_waits.h"
 
+#include "format/loss.h"
 #include "offcpu/sample.h"
-#include "record/loss.h"
 
 struct harvest {
 	struct session *session;

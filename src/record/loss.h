@@ -4,12 +4,6 @@
 #include "record/lane.h"
 #include "record/spool.h"
 
-#define LOSS_RECORDS_SIZE_MAX (NOTE_SIZE(struct note_loss) + 8 * sizeof(uint64_t))
-
-/* Our note, and perf's record. Returns their size. */
-size_t loss_write(uint8_t *to, const struct sample_layout *layout, int cpu,
-		  const struct note_loss *loss);
-
 /* Takes in the kernel's LOST and LOST_SAMPLES records. */
 void loss_notice(struct lane *lane, struct source *source, const uint8_t *record);
 /*

@@ -1,9 +1,10 @@
 /* What the coordinator and its threads say to each other. A message is one atomic pipe write. */
 #pragma once
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/thread.h"
 
 enum message_kind {
 	MESSAGE_NONE,
@@ -36,6 +37,3 @@ struct message {
 void message_send(int fd, struct message message);
 /* False once the pipe is closed. */
 bool message_receive(int fd, struct message *message);
-
-/* Starts a thread that takes no signals. Returns 0 or -errno. */
-int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

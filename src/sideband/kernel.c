@@ -88,7 +88,7 @@ static void put_modules(struct synthesis *synthesis)
 						      .start = module->address,
 						      .end = module->address + module->size,
 						      .protection = PROT_EXEC,
-						      .path = module->name,
+						      .path = module->path,
 						      .id = module->id });
 	vec_free(&modules);
 }

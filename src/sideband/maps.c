@@ -74,8 +74,7 @@ static void find_build_id(struct synthesis *synthesis, struct mapping *mapping)
 					  .minor = mapping->minor,
 					  .inode = mapping->inode };
 	struct mapped_at at = { mapping->pid, mapping->start, mapping->end };
-	uint64_t key = mapping->inode * 0x9e3779b97f4a7c15 ^
-		       ((uint64_t)mapping->major << 32 | mapping->minor);
+	uint64_t key = map_hash(&identity, sizeof(identity));
 	size_t place = map_get(&synthesis->id_places, key);
 	int fd;
 

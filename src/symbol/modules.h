@@ -5,7 +5,8 @@
 #include "symbol/build_id.h"
 
 struct module {
-	char name[64]; /* in brackets, as recordings have it */
+	char name[64];
+	char path[256]; /* of its file; without one, the name in brackets */
 	uint64_t address, size;
 	struct build_id id; /* of size 0 if it has none, or was not asked for */
 };

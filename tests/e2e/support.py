@@ -168,10 +168,33 @@ def is_parallel(options):
     return any(option.startswith("--threads") for option in options)
 
 
-def build_ids():
-    listing = run(PERF, "buildid-list", "-f", "-i", OUT, status=None).stdout
+def build_ids(path=OUT):
+    listing = run(PERF, "buildid-list", "-f", "-i", path, status=None).stdout
     return {line[41:]: line[:40].strip() for line in listing.splitlines()}
 
 
 def build_id_of(path):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
+
+
+def merge(*arguments, **options):
+    """Into "merged"; a later -o wins."""
+    return run("perfstream", "merge", "-o", "merged", *arguments, **options)
+
+
+def full_script(path, *arguments):
+    """Each sample with its stack, in perf's order. Equal times may come in any."""
+    text = perf("script", "--ns", "-F", "comm,pid,tid,time,event,ip,sym,dso", *arguments, path=path)
+    found = [
+        sample.strip()
+        for sample in re.split(r"\n\n" if "\n\t" in text else r"\n", text)
+        if sample.strip()
+    ]
+    times = [float(re.search(r" (\d+\.\d+): ", sample)[1]) for sample in found]
+    assert times == sorted(times)
+    return sorted(zip(times, found))
+
+
+def assert_merges_faithfully(path, *options):
+    merge(path, *options)
+    assert full_script("merged") == full_script(path) != []

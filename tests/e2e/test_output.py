@@ -150,7 +150,7 @@ def test_folder_of_single_recordings_is_not_one_recording():
 
 
 def test_single_file_with_a_trailing_slash():
-    assert "add --threads" in refused("-o", "new/", "true")
+    assert "with --threads" in refused("-o", "new/", "true")
 
 
 @pytest.mark.parametrize("path", ["/dev/stdout", "-", "log"])

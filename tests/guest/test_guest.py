@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, PERF, SOURCE, info, perf, run, script
+from support import BUILD, PERF, SOURCE, assert_merges_faithfully, info, perf, run, script
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -55,10 +55,25 @@ def test_writers_stay_inside_a_cpuset(name, writers):
     assert len(affinities) == writers and set(affinities) <= {"8-9", "10-11", "8-11"}
 
 
+@pytest.mark.parametrize("name", ["cpu", "compressed", "perf-0", "perf-1"])
+def test_merge(name):
+    log(name)
+    assert_merges_faithfully(name)
+    assert len(script("cpu", path="merged")) >= 3200
+
+
 def test_module_symbols_on_the_machine():
     log("modules")
     assert re.search(r"p9_client_rpc \(.*9pnet", Path("modules.txt").read_text())
     assert "9pnet" in run(PERF, "buildid-list", "-f", "-i", "modules").stdout
+
+
+def test_module_symbols_from_a_bundle():
+    log("bundled-modules")
+    text = perf(
+        "script", "-F", "ip,sym", "--symfs", "bundled-modules/bundle", path="bundled-modules"
+    )
+    assert "p9_client_rpc" in text and "do_syscall_64" in text
 
 
 def test_module_symbols_from_the_copy_of_the_kernel():

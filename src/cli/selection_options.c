@@ -1,0 +1,92 @@
+#include "cli/selection_options.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "event/resolve.h"
+#include "read/selection.h"
+
+/* [+]SECONDS[.FRACTION], or nothing. A double would lose nanoseconds. Returns what follows, or
+ * NULL. */
+static const char *parse_bound(const char *text, struct time_bound *bound)
+{
+	uint64_t unit = SECOND;
+
+	*bound =
+		(struct time_bound){ .is_set = *text && *text != ',', .is_relative = *text == '+' };
+	text += bound->is_relative;
+	if (bound->is_set && !isdigit((unsigned char)*text))
+		return NULL;
+	for (; isdigit((unsigned char)*text); text++)
+		if (__builtin_mul_overflow(bound->time, 10, &bound->time) ||
+		    __builtin_add_overflow(bound->time, (uint64_t)(*text - '0') * SECOND,
+					   &bound->time))
+			return NULL;
+	for (text += *text == '.'; isdigit((unsigned char)*text) && unit > 1; text++)
+		if (__builtin_add_overflow(bound->time, (uint64_t)(*text - '0') * (unit /= 10),
+					   &bound->time))
+			return NULL;
+	return text;
+}
+
+int take_selected_time(const struct option_use *use)
+{
+	struct selection *selection = use->field;
+	struct time_bound *from = &selection->from, *to = &selection->to;
+	const char *rest = parse_bound(use->text, from);
+
+	rest = rest && *rest == ',' ? parse_bound(rest + 1, to) : NULL;
+	if (!rest || *rest)
+		return fail(use->error, EINVAL,
+			    "not START,END in seconds as perf script prints them, or as +2,+3.5 "
+			    "after the first sample; either may be empty");
+	if (to->is_set && from->is_relative == to->is_relative && from->time > to->time)
+		return fail(use->error, EINVAL, "it ends before it starts");
+	return 0;
+}
+
+int take_selected_cpus(const struct option_use *use)
+{
+	struct selection *selection = use->field;
+	hwloc_bitmap_t known = cpus_new(), listed = cpus_new();
+	int err;
+
+	hwloc_bitmap_set_range(known, 0, UINT16_MAX);
+	err = cpus_parse(use->text, known, listed, use->error);
+	if (selection->cpus)
+		hwloc_bitmap_or(listed, listed, selection->cpus);
+	hwloc_bitmap_free(selection->cpus);
+	hwloc_bitmap_free(known);
+	selection->cpus = listed;
+	return err;
+}
+
+int take_selected_pids(const struct option_use *use)
+{
+	struct selection *selection = use->field;
+	struct pids pids = { 0 };
+	int err = option_pids(use, 0, &pids);
+
+	vec_for_each(pid, &pids)
+		if (!err && map_set(&selection->pids, (uint64_t)*pid, 0))
+			err = fail_memory(use->error);
+	vec_free(&pids);
+	return err;
+}
+
+int take_selected_events(const struct option_use *use)
+{
+	struct selection *selection = use->field;
+
+	for (const char *name = use->text, *end;; name = end + 1) {
+		char *copy;
+		int err;
+
+		end = event_text_end(name);
+		copy = strndup(name, (size_t)(end - name));
+		err = copy ? strings_add(&selection->event_names, copy) : -ENOMEM;
+		free(copy);
+		if (err || !*end)
+			return err ? fail_memory(use->error) : 0;
+	}
+}

@@ -1,0 +1,197 @@
+#include "read/prefetch.h"
+
+#include "base/thread.h"
+
+#define CHUNK_SIZE (256 * KIB)
+
+/* Records, each after the offset that it came from. */
+struct chunk {
+	struct buffer entries;
+	int result; /* of the stream after them: 1 if there is more */
+};
+
+struct feed {
+	struct prefetch *prefetch;
+	struct chunk current; /* the reader's */
+	size_t at;
+
+	/* A thread's while it is queued or being filled, and otherwise the reader's. */
+	struct stream stream;
+	struct chunk next;
+	struct error error;
+
+	bool is_ready; /* these two are under the lock */
+	struct feed *next_in_queue;
+};
+
+struct prefetch {
+	struct feed *feeds;
+	size_t feed_count;
+	VEC(pthread_t) threads;
+
+	pthread_mutex_t lock;
+	pthread_cond_t has_work, has_chunk;
+	struct feed *first, *last;
+	bool should_stop;
+};
+
+static void fill(struct feed *feed)
+{
+	struct chunk *chunk = &feed->next;
+	const uint8_t *record;
+
+	chunk->entries.size = 0;
+	while (chunk->entries.size < CHUNK_SIZE &&
+	       (chunk->result = stream_next(&feed->stream, &record, &feed->error)) > 0) {
+		size_t size = record_header(record).size;
+		uint8_t *room = buffer_reserve(&chunk->entries, sizeof(uint64_t) + size);
+
+		if (!room) {
+			chunk->result = fail_memory(&feed->error);
+			return;
+		}
+		store_u64(room, feed->stream.record_offset);
+		memcpy(room + sizeof(uint64_t), record, size);
+		chunk->entries.size += sizeof(uint64_t) + size;
+	}
+}
+
+static void *run_thread(void *argument)
+{
+	struct prefetch *prefetch = argument;
+
+	pthread_mutex_lock(&prefetch->lock);
+	while (!prefetch->should_stop) {
+		struct feed *feed = prefetch->first;
+
+		if (!feed) {
+			pthread_cond_wait(&prefetch->has_work, &prefetch->lock);
+			continue;
+		}
+		prefetch->first = feed->next_in_queue;
+		pthread_mutex_unlock(&prefetch->lock);
+		fill(feed);
+		pthread_mutex_lock(&prefetch->lock);
+		feed->is_ready = true;
+		pthread_cond_signal(&prefetch->has_chunk);
+	}
+	pthread_mutex_unlock(&prefetch->lock);
+	return NULL;
+}
+
+/* With the lock. */
+static void enqueue(struct prefetch *prefetch, struct feed *feed)
+{
+	feed->is_ready = false;
+	feed->next_in_queue = NULL;
+	*(prefetch->first ? &prefetch->last->next_in_queue : &prefetch->first) = feed;
+	prefetch->last = feed;
+	pthread_cond_signal(&prefetch->has_work);
+}
+
+static void take_next_chunk(struct feed *feed)
+{
+	struct prefetch *prefetch = feed->prefetch;
+	struct chunk used = feed->current;
+
+	pthread_mutex_lock(&prefetch->lock);
+	while (!feed->is_ready)
+		pthread_cond_wait(&prefetch->has_chunk, &prefetch->lock);
+	feed->current = feed->next;
+	feed->next = used;
+	feed->at = 0;
+	if (feed->current.result > 0)
+		enqueue(prefetch, feed);
+	pthread_mutex_unlock(&prefetch->lock);
+}
+
+static void release(struct feed *feed)
+{
+	stream_release(&feed->stream);
+	buffer_free(&feed->current.entries);
+	buffer_free(&feed->next.entries);
+	feed->at = 0;
+}
+
+static int next_prefetched(struct stream *stream, const uint8_t **record, struct error *error)
+{
+	struct feed *feed = stream->supplier;
+
+	while (feed->at == feed->current.entries.size && feed->current.result > 0)
+		take_next_chunk(feed);
+	if (feed->at < feed->current.entries.size) {
+		stream->record_offset = load_u64(feed->current.entries.bytes + feed->at);
+		*record = feed->current.entries.bytes + feed->at + sizeof(uint64_t);
+		feed->at += sizeof(uint64_t) + record_header(*record).size;
+		return 1;
+	}
+	release(feed);
+	stream->record_offset = feed->stream.record_offset;
+	stream->is_torn = feed->stream.is_torn;
+	if (feed->current.result)
+		*error = feed->error;
+	return feed->current.result;
+}
+
+static void take_over(struct prefetch *prefetch, struct stream *stream)
+{
+	struct feed *feed = &prefetch->feeds[prefetch->feed_count++];
+
+	*feed = (struct feed){ .prefetch = prefetch, .stream = *stream, .current.result = 1 };
+	stream->supplier = feed;
+	stream->supply = next_prefetched;
+	pthread_mutex_lock(&prefetch->lock);
+	enqueue(prefetch, feed);
+	pthread_mutex_unlock(&prefetch->lock);
+}
+
+/* A pipe has been read from, and may block. An unfinished file's end shows only in its notes. */
+static bool can_gain(const struct recording *recording)
+{
+	return feature_is_present(&recording->header.features, FEATURE_COMPRESSED) &&
+	       recording->form != FORM_PIPE && recording->sealing == SEALED;
+}
+
+struct prefetch *prefetch_start(struct recording *recording, size_t most_threads)
+{
+	struct prefetch *prefetch = can_gain(recording) ? malloc(sizeof(*prefetch)) : NULL;
+
+	if (!prefetch)
+		return NULL;
+	*prefetch = (struct prefetch){
+		.feeds = calloc(recording->streams.count, sizeof(struct feed)),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.has_work = PTHREAD_COND_INITIALIZER,
+		.has_chunk = PTHREAD_COND_INITIALIZER,
+	};
+	while (prefetch->feeds &&
+	       prefetch->threads.count < MIN(most_threads, recording->streams.count) &&
+	       vec_push(&prefetch->threads)) {
+		if (thread_start(&prefetch->threads.items[prefetch->threads.count - 1], run_thread,
+				 prefetch)) {
+			prefetch->threads.count--;
+			break;
+		}
+	}
+	vec_for_each(stream, &recording->streams)
+		if (prefetch->threads.count)
+			take_over(prefetch, stream);
+	return prefetch;
+}
+
+void prefetch_stop(struct prefetch *prefetch)
+{
+	if (!prefetch)
+		return;
+	pthread_mutex_lock(&prefetch->lock);
+	prefetch->should_stop = true;
+	pthread_cond_broadcast(&prefetch->has_work);
+	pthread_mutex_unlock(&prefetch->lock);
+	vec_for_each(thread, &prefetch->threads)
+		pthread_join(*thread, NULL);
+	for (size_t i = 0; i < prefetch->feed_count; i++)
+		release(&prefetch->feeds[i]);
+	vec_free(&prefetch->threads);
+	free(prefetch->feeds);
+	free(prefetch);
+}
