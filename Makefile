@@ -46,7 +46,7 @@ CORE_OBJECTS = $(call objects,$(filter-out src/cli/% %.bpf.c,$(wildcard src/*/*.
 READER_OBJECTS = $(call objects,$(addprefix src/,$(addsuffix .c, \
 	base/buffer base/error base/file base/heap base/map base/text base/units base/vec \
 	format/container format/header format/layout format/note format/sample \
-	read/damage read/load read/order read/reader read/recording read/sorter read/story read/stream)))
+	read/damage read/foresight read/load read/order read/reader read/recording read/sorter read/story read/stream)))
 
 all: $(BUILD)/perfstream $(BUILD)/libperfstream.a $(BUILD)/libperfstream.so
 

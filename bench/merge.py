@@ -42,9 +42,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="of each on each recording")
     arguments = parser.parse_args()
     ours = (str(arguments.build / "perfstream"), "record")
+    # Not with -z: perf inject passes compressed records on, unread and unsorted.
     recorders = {
         "ours": ours,
-        "ours -z": (*ours, "-z"),
         "perf's": (arguments.perf, "record", "--no-bpf-event", "-m16M"),
     }
     print(f"{'recording':<28}{'merge s':>8}{'MB':>8}{'inject s':>12}{'MB':>8}{'speed-up':>10}")

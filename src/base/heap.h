@@ -1,6 +1,7 @@
 /* A priority queue for merging by time. All zeros is an empty one. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/vec.h"
@@ -20,5 +21,30 @@ struct heap {
 /* 0 or -ENOMEM. It allocates only to pass the largest count that the heap has had. */
 int heap_push(struct heap *heap, struct heap_entry entry);
 void heap_pop(struct heap *heap);
-/* Gives the earliest entry a new place in the order. */
-void heap_move_first(struct heap *heap, uint64_t time, uint64_t tie);
+
+static inline bool heap_entry_precedes(const struct heap_entry *entry, uint64_t time, uint64_t tie)
+{
+	return entry->time != time ? entry->time < time : entry->tie < tie;
+}
+
+/* Gives the earliest entry a new place in the order. Field by field: wider copies stall the CPU. */
+static inline void heap_move_first(struct heap *heap, uint64_t time, uint64_t tie)
+{
+	struct heap_entry *items = heap->items, *at = items;
+	void *item = at->item;
+
+	for (size_t child = 1; child < heap->count; child = 2 * child + 1) {
+		child +=
+			child + 1 < heap->count &&
+			heap_entry_precedes(&items[child + 1], items[child].time, items[child].tie);
+		if (!heap_entry_precedes(&items[child], time, tie))
+			break;
+		at->time = items[child].time;
+		at->item = items[child].item;
+		at->tie = items[child].tie;
+		at = &items[child];
+	}
+	at->time = time;
+	at->item = item;
+	at->tie = tie;
+}

@@ -1,6 +1,7 @@
 #include "read/merge.h"
 
 #include <libgen.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -189,6 +190,10 @@ static int merge(struct merge_settings *settings, struct error *error)
 	struct destination destination;
 	int err = destination_claim(&destination, settings->output, false, error);
 
+	/* Runs of records come and go by the megabyte, and fresh pages cost more than merging does.
+	 */
+	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+	mallopt(M_MMAP_THRESHOLD, 4 * MIB);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (!err && destination.form == FORM_FILE)

@@ -120,6 +120,19 @@ static inline struct cursor record_body(const void *record)
 			   record_header(record).size - sizeof(struct perf_event_header));
 }
 
+/* The next record, if it is a sample and all there. Otherwise NULL, and the cursor stays. */
+static inline const uint8_t *cursor_take_sample(struct cursor *records)
+{
+	struct perf_event_header header = { 0 };
+
+	if (records->left >= sizeof(header))
+		header = record_header(records->at);
+	if (header.type != PERF_RECORD_SAMPLE || header.size < sizeof(header) ||
+	    header.size > records->left)
+		return NULL;
+	return cursor_take(records, header.size);
+}
+
 /* Starts a record in `out` and returns its offset, for record_end(). */
 size_t record_begin(struct buffer *out, uint32_t type, uint16_t misc);
 /* Pads to 8 bytes, adds a zero trailer and sets the size. A record too long fails the buffer. */

@@ -158,6 +158,17 @@ static int put_tools_record(struct merge *merge, const struct item *item)
 	return 0;
 }
 
+static int put_following_samples(struct merge *merge)
+{
+	struct sample_run run = { .out = &merge->round, .limit = ROUND_SIZE };
+	int err = series_copy_samples(merge->series, &run, merge->error);
+
+	merge->totals->samples += run.count;
+	if (run.count)
+		merge->last_time = MAX(merge->last_time, run.from);
+	return err;
+}
+
 static int put_item(struct merge *merge, const struct item *item)
 {
 	int result = 1;
@@ -178,7 +189,9 @@ static int put_item(struct merge *merge, const struct item *item)
 		merge->last_time = MAX(merge->last_time, item->fields.time);
 	}
 	buffer_put(&merge->round, item->bytes, item->header.size);
-	return 0;
+	return item->header.type == PERF_RECORD_SAMPLE && !merge->selection
+		       ? put_following_samples(merge)
+		       : 0;
 }
 
 static int end_round(struct merge *merge)

@@ -4,16 +4,17 @@
 
 #define CHUNK_SIZE (256 * KIB)
 
-/* Records, each after the offset that it came from. */
+/* Whole records, of one compressed record at most. */
 struct chunk {
-	struct buffer entries;
+	struct buffer records;
+	uint64_t offset; /* in the file */
 	int result; /* of the stream after them: 1 if there is more */
 };
 
 struct feed {
 	struct prefetch *prefetch;
-	struct chunk current; /* the reader's */
-	size_t at;
+	struct stream *readers; /* these two are the reader's */
+	struct chunk current;
 
 	/* A thread's while it is queued or being filled, and otherwise the reader's. */
 	struct stream stream;
@@ -35,25 +36,36 @@ struct prefetch {
 	bool should_stop;
 };
 
+/* Samples need no checking by the stream, and are nearly all that there is. */
+static void copy_samples(struct stream *stream, struct buffer *records)
+{
+	struct cursor ahead = stream_peek(stream);
+	const uint8_t *start = ahead.at;
+
+	while (cursor_take_sample(&ahead))
+		;
+	buffer_put(records, start, (size_t)(ahead.at - start));
+	stream_skip(stream, (size_t)(ahead.at - start));
+}
+
 static void fill(struct feed *feed)
 {
+	struct stream *stream = &feed->stream;
 	struct chunk *chunk = &feed->next;
 	const uint8_t *record;
 
-	chunk->entries.size = 0;
-	while (chunk->entries.size < CHUNK_SIZE &&
-	       (chunk->result = stream_next(&feed->stream, &record, &feed->error)) > 0) {
-		size_t size = record_header(record).size;
-		uint8_t *room = buffer_reserve(&chunk->entries, sizeof(uint64_t) + size);
-
-		if (!room) {
-			chunk->result = fail_memory(&feed->error);
-			return;
-		}
-		store_u64(room, feed->stream.record_offset);
-		memcpy(room + sizeof(uint64_t), record, size);
-		chunk->entries.size += sizeof(uint64_t) + size;
-	}
+	chunk->records.size = 0;
+	do {
+		chunk->result = stream_next(stream, &record, &feed->error);
+		if (chunk->result <= 0)
+			break;
+		chunk->offset = stream->record_offset;
+		buffer_put(&chunk->records, record, record_header(record).size);
+		copy_samples(stream, &chunk->records);
+	} while (chunk->records.size < CHUNK_SIZE &&
+		 (stream->is_inflating || stream->inflated.at < stream->inflated.size));
+	if (chunk->records.failed)
+		chunk->result = fail_memory(&feed->error);
 }
 
 static void *run_thread(void *argument)
@@ -99,7 +111,6 @@ static void take_next_chunk(struct feed *feed)
 		pthread_cond_wait(&prefetch->has_chunk, &prefetch->lock);
 	feed->current = feed->next;
 	feed->next = used;
-	feed->at = 0;
 	if (feed->current.result > 0)
 		enqueue(prefetch, feed);
 	pthread_mutex_unlock(&prefetch->lock);
@@ -107,39 +118,40 @@ static void take_next_chunk(struct feed *feed)
 
 static void release(struct feed *feed)
 {
+	feed->readers->inflated = (struct window){ 0 };
 	stream_release(&feed->stream);
-	buffer_free(&feed->current.entries);
-	buffer_free(&feed->next.entries);
-	feed->at = 0;
+	buffer_free(&feed->current.records);
+	buffer_free(&feed->next.records);
 }
 
-static int next_prefetched(struct stream *stream, const uint8_t **record, struct error *error)
+static int supply(struct stream *stream, struct error *error)
 {
 	struct feed *feed = stream->supplier;
+	const struct chunk *chunk = &feed->current;
 
-	while (feed->at == feed->current.entries.size && feed->current.result > 0)
+	if (chunk->result > 0) {
 		take_next_chunk(feed);
-	if (feed->at < feed->current.entries.size) {
-		stream->record_offset = load_u64(feed->current.entries.bytes + feed->at);
-		*record = feed->current.entries.bytes + feed->at + sizeof(uint64_t);
-		feed->at += sizeof(uint64_t) + record_header(*record).size;
+		stream->inflated = (struct window){ chunk->records.bytes, 0, chunk->records.size };
+		stream->record_offset = chunk->offset;
 		return 1;
 	}
 	release(feed);
 	stream->record_offset = feed->stream.record_offset;
 	stream->is_torn = feed->stream.is_torn;
-	if (feed->current.result)
+	if (chunk->result)
 		*error = feed->error;
-	return feed->current.result;
+	return chunk->result;
 }
 
 static void take_over(struct prefetch *prefetch, struct stream *stream)
 {
 	struct feed *feed = &prefetch->feeds[prefetch->feed_count++];
 
-	*feed = (struct feed){ .prefetch = prefetch, .stream = *stream, .current.result = 1 };
+	*feed = (struct feed){
+		.prefetch = prefetch, .readers = stream, .stream = *stream, .current.result = 1
+	};
 	stream->supplier = feed;
-	stream->supply = next_prefetched;
+	stream->supply = supply;
 	pthread_mutex_lock(&prefetch->lock);
 	enqueue(prefetch, feed);
 	pthread_mutex_unlock(&prefetch->lock);
@@ -174,7 +186,8 @@ struct prefetch *prefetch_start(struct recording *recording, size_t most_threads
 		}
 	}
 	vec_for_each(stream, &recording->streams)
-		if (prefetch->threads.count)
+		if (prefetch->threads.count &&
+		    (recording->form == FORM_FILE || stream != recording->streams.items))
 			take_over(prefetch, stream);
 	return prefetch;
 }

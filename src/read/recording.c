@@ -268,6 +268,22 @@ int recording_decode(struct recording *recording, struct item *item)
 	return is_understood || item->header.type != PERF_RECORD_SAMPLE ? 0 : -EBADMSG;
 }
 
+struct sample_pattern recording_last_pattern(const struct recording *recording)
+{
+	const struct header_event *events = recording->header.events.items;
+	const struct sample_layout *layout = &events[recording->last_meaning.event].layout;
+	size_t id_offset = recording->header.events.count > 1 ? events[0].layout.sample.id : 0;
+
+	return (struct sample_pattern){
+		.id = recording->last_id,
+		.id_offset = id_offset,
+		.time_offset = layout->sample.time,
+		.least_size = layout->sample.time
+				      ? MAX(layout->fixed_size, id_offset + sizeof(uint64_t))
+				      : SIZE_MAX,
+	};
+}
+
 static int take_note(struct recording *recording, struct stream *stream, const struct note *note,
 		     struct error *error)
 {
@@ -298,8 +314,7 @@ int recording_next(struct recording *recording, struct stream *stream, struct it
 		item->bytes = recording->peeked;
 		recording->peeked = NULL;
 	} else {
-		result = (stream->supply ? stream->supply : stream_next)(stream, &item->bytes,
-									 error);
+		result = stream_next(stream, &item->bytes, error);
 	}
 	if (result == 0)
 		stream_release(stream);

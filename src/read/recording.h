@@ -41,6 +41,28 @@ void recording_close(struct recording *recording);
 /* Like stream_next(). Read the first stream first: it describes the others. */
 int recording_next(struct recording *recording, struct stream *stream, struct item *item,
 		   struct error *error);
+/* Samples with the id of the last record, which can be taken without decoding each. */
+struct sample_pattern {
+	uint64_t id;
+	size_t id_offset; /* 0 for any id */
+	size_t time_offset, least_size;
+};
+
+/* The last record must have been a sample. */
+struct sample_pattern recording_last_pattern(const struct recording *recording);
+
+static inline const uint8_t *cursor_take_like(struct cursor *records,
+					      const struct sample_pattern *pattern)
+{
+	const uint8_t *sample = cursor_take_sample(records);
+
+	return sample && record_header(sample).size >= pattern->least_size &&
+			       (!pattern->id_offset ||
+				load_u64(sample + pattern->id_offset) == pattern->id)
+		       ? sample
+		       : NULL;
+}
+
 /* Fills in the rest of an item from its bytes. */
 int recording_decode(struct recording *recording, struct item *item);
 uint64_t recording_size(const struct recording *recording);

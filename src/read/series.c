@@ -237,6 +237,16 @@ int series_next(struct series *series, const struct item **item, struct error *e
 	return 1;
 }
 
+int series_copy_samples(struct series *series, struct sample_run *run, struct error *error)
+{
+	run->until =
+		series->opened < series->count ? series->pieces[series->opened].start : UINT64_MAX;
+	for (size_t i = 1; i < MIN(series->waiting.count, 3);
+	     i++) /* the second earliest is one of these */
+		run->until = MIN(run->until, series->waiting.items[i].time);
+	return order_copy_samples(&series->last->order, run, error);
+}
+
 void series_close(struct series *series)
 {
 	for (size_t i = 0; i < series->count; i++)

@@ -8,18 +8,19 @@
 #include "format/layout.h"
 
 #define RUN_SIZE (128 * KIB) /* in memory, and as the window on a file */
+#define PREFETCH_DISTANCE 768
 #define RUNS_PER_LEVEL 32 /* so that descriptors and windows grow only with the logarithm */
 
 /* The record follows, padded to 8. */
 struct entry {
 	uint64_t time;
-	uint64_t number;
 };
 
 struct run {
 	struct buffer entries;
 	size_t at;
 	uint64_t last_time;
+	uint64_t age; /* orders equal times; runs that are merged are neighbours in it */
 	unsigned level; /* 0 in memory; merging runs of one level gives a file of the next */
 	int fd;
 	uint64_t file_offset; /* of the start of `entries` */
@@ -43,12 +44,12 @@ static bool run_has_whole_entry(const struct run *run)
 	       left >= entry_size(run_first(run));
 }
 
-static struct run *run_new(unsigned level)
+static struct run *run_new(unsigned level, uint64_t age)
 {
 	struct run *run = malloc(sizeof(*run));
 
 	if (run)
-		*run = (struct run){ .level = level, .fd = -1 };
+		*run = (struct run){ .level = level, .age = age, .fd = -1 };
 	return run;
 }
 
@@ -86,23 +87,25 @@ static int run_refill(struct run *run, struct error *error)
 
 static int push_run(struct heap *runs, struct run *run, struct error *error)
 {
-	if (heap_push(runs, (struct heap_entry){ run_first(run)->time, run_first(run)->number,
-						 run }) == 0)
+	if (heap_push(runs, (struct heap_entry){ run_first(run)->time, run->age, run }) == 0)
 		return 0;
 	run_free(run);
 	return fail_memory(error);
 }
 
-static int drop_first(struct sorter *sorter, struct heap *runs, struct error *error)
+static inline __attribute__((always_inline)) int drop_first(struct sorter *sorter,
+							    struct heap *runs, struct error *error)
 {
 	struct run *run = runs->items[0].item;
 	int err = 0;
 
 	run->at += entry_size(run_first(run));
+	__builtin_prefetch(run->entries.bytes + run->at + PREFETCH_DISTANCE);
+	__builtin_prefetch(run->entries.bytes + run->at + PREFETCH_DISTANCE + 64);
 	if (run->level && !run_has_whole_entry(run))
 		err = run_refill(run, error);
 	if (run_has_whole_entry(run)) {
-		heap_move_first(runs, run_first(run)->time, run_first(run)->number);
+		heap_move_first(runs, run_first(run)->time, run->age);
 	} else {
 		sorter->memory -= run_memory(run);
 		heap_pop(runs);
@@ -164,13 +167,15 @@ static int write_merged(struct sorter *sorter, struct heap *runs, struct run *me
 static int merge_level(struct sorter *sorter, unsigned level, struct error *error)
 {
 	struct heap all = sorter->runs, chosen = { 0 };
-	struct run *merged = run_new(level + 1);
+	struct run *merged = run_new(level + 1, UINT64_MAX);
 	int err = merged ? 0 : fail_memory(error);
 
 	sorter->runs = (struct heap){ 0 };
 	vec_for_each(entry, &all) {
 		struct run *run = entry->item;
 
+		if (merged && run->level == level)
+			merged->age = MIN(merged->age, run->age);
 		if (push_run(run->level == level ? &chosen : &sorter->runs, run, error))
 			err = -ENOMEM;
 	}
@@ -217,25 +222,41 @@ static int forget_taken(struct sorter *sorter, struct error *error)
 	return drop_first(sorter, &sorter->runs, error);
 }
 
-int sorter_add(struct sorter *sorter, uint64_t time, const uint8_t *record, struct error *error)
+/* Leaves a growing run that can take an entry of that time and size. */
+static int make_room(struct sorter *sorter, uint64_t time, size_t size, struct error *error)
 {
-	struct entry entry = { time, sorter->added++ };
-	size_t size = record_header(record).size, padded = sizeof(entry) + align_up(size, 8);
 	struct run *run = sorter->growing;
 	int err = forget_taken(sorter, error);
-	uint8_t *room;
 
-	if (!err && run && (time < run->last_time || run->entries.size + padded > RUN_SIZE))
+	if (!err && run && (time < run->last_time || run->entries.size + size > RUN_SIZE))
 		err = close_growing_run(sorter, error);
 	if (err)
 		return err;
-	run = sorter->growing ? sorter->growing : (sorter->growing = run_new(0));
-	room = run ? buffer_reserve(&run->entries, padded) : NULL;
-	if (!room)
-		return fail_memory(error);
+	run = sorter->growing ? sorter->growing : (sorter->growing = run_new(0, sorter->added));
+	/* A run that has grown this far is likely to fill. */
+	if (run && run->entries.size >= 4 * KIB)
+		size = MAX(size, RUN_SIZE - run->entries.size);
+	return run && buffer_reserve(&run->entries, size) ? 0 : fail_memory(error);
+}
+
+int sorter_add(struct sorter *sorter, uint64_t time, const uint8_t *record, struct error *error)
+{
+	size_t size = record_header(record).size, padded = sizeof(struct entry) + align_up(size, 8);
+	struct run *run = sorter->growing;
+	uint8_t *room;
+
+	if (!run || time < run->last_time || run->entries.size + padded > run->entries.capacity) {
+		int err = make_room(sorter, time, padded, error);
+
+		if (err)
+			return err;
+		run = sorter->growing;
+	}
+	room = run->entries.bytes + run->entries.size;
+	store_u64(room + offsetof(struct entry, time), time);
+	sorter->added++;
 	store_u64(room + padded - 8, 0);
-	memcpy(room, &entry, sizeof(entry));
-	memcpy(room + sizeof(entry), record, size);
+	memcpy(room + sizeof(struct entry), record, size);
 	run->entries.size += padded;
 	run->last_time = time;
 	return 0;
@@ -253,6 +274,31 @@ int sorter_take(struct sorter *sorter, uint64_t horizon, const uint8_t **record,
 	*record = (const uint8_t *)(run_first(sorter->runs.items[0].item) + 1);
 	sorter->first_was_taken = true;
 	return 1;
+}
+
+int sorter_copy_samples(struct sorter *sorter, struct sample_run *run, struct error *error)
+{
+	struct heap *runs = &sorter->runs;
+	struct buffer *out = run->out;
+	int err = forget_taken(sorter, error);
+
+	if (!err && out->size < run->limit &&
+	    !buffer_reserve(out, run->limit - out->size + UINT16_MAX))
+		err = fail_memory(error);
+	while (!err && !sorter->growing && runs->count && out->size < run->limit) {
+		const struct entry *entry = run_first(runs->items[0].item);
+		struct perf_event_header header = record_header(entry + 1);
+
+		if (header.type != PERF_RECORD_SAMPLE || entry->time < run->from ||
+		    entry->time > run->until)
+			break;
+		memcpy(out->bytes + out->size, entry + 1, header.size);
+		out->size += header.size;
+		run->from = entry->time;
+		run->count++;
+		err = drop_first(sorter, runs, error);
+	}
+	return err;
 }
 
 void sorter_free(struct sorter *sorter)

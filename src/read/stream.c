@@ -238,7 +238,12 @@ int stream_next(struct stream *stream, const uint8_t **record, struct error *err
 
 		if (result)
 			return result;
-		if (stream->is_inflating) {
+		if (stream->supply) {
+			result = stream->supply(stream, error);
+			if (result <= 0)
+				return result;
+			result = 0;
+		} else if (stream->is_inflating) {
 			result = inflate(stream, error);
 		} else {
 			result = next_stored(stream, record, error);
@@ -249,6 +254,28 @@ int stream_next(struct stream *stream, const uint8_t **record, struct error *err
 		if (result)
 			return result;
 	}
+}
+
+static bool is_unpacking(const struct stream *stream)
+{
+	return unread(&stream->inflated) || stream->is_inflating || stream->supply;
+}
+
+struct cursor stream_peek(const struct stream *stream)
+{
+	const struct window *window = is_unpacking(stream) ? &stream->inflated : &stream->raw;
+
+	if (!window->bytes || stream->payload_size || stream->is_torn)
+		return cursor_over(NULL, 0);
+	return cursor_over(window->bytes + window->at, unread(window));
+}
+
+void stream_skip(struct stream *stream, size_t size)
+{
+	if (is_unpacking(stream))
+		stream->inflated.at += size;
+	else
+		consume(stream, size);
 }
 
 int stream_take_payload(struct stream *stream, struct buffer *payload, struct error *error)

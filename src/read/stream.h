@@ -29,8 +29,8 @@ struct stream {
 	uint64_t inflate_limit;
 	bool is_torn; /* it ended inside the record at record_offset */
 
-	/* If these are set, the records come from there, and someone else has the rest. */
-	int (*supply)(struct stream *stream, const uint8_t **record, struct error *error);
+	/* If set, it lends `inflated` its next whole records, and returns as stream_next() does. */
+	int (*supply)(struct stream *stream, struct error *error);
 	void *supplier;
 
 	struct window raw, inflated;
@@ -43,6 +43,10 @@ struct stream {
 
 /* 1 and a record that lasts until the next call, 0 at the end, or an error. */
 int stream_next(struct stream *stream, const uint8_t **record, struct error *error);
+/* The next records as far as they are at hand, which may be not at all, or in part. */
+struct cursor stream_peek(const struct stream *stream);
+/* Passes whole records of those, which are neither compressed nor have a payload. */
+void stream_skip(struct stream *stream, size_t size);
 /* The bytes that follow the last record, outside its size. That record does not last. */
 int stream_take_payload(struct stream *stream, struct buffer *payload, struct error *error);
 /* Frees the buffers of a stream that has ended. */

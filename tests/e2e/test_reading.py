@@ -61,9 +61,18 @@ def test_library_reads_a_gigabyte_in_little_memory_and_no_temporary_file(form):
 
 @pytest.mark.root
 @pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer reserves terabytes of address space")
-def test_perfs_directory_is_sorted_through_a_temporary_file():
+@pytest.mark.parametrize("level", [[], ["-z"]])
+def test_perfs_directory_needs_little_memory_and_no_temporary_file(level):
     options = ("--no-bpf-event", "-B", "-m16M", "-o", OUT, "--threads", *GETPPID, *DWARF)
-    run(PERF, "record", *options, "calls", 12000, "-t2", "-p", "-r10000")
+    run(PERF, "record", *options, *level, "calls", 12000, "-t2", "-p", "-r10000")
+    result = run("prlimit", "--as=100000000", "env", "TMPDIR=/nowhere", "dump", "-q", OUT)
+    assert result.stdout == f"samples {samples()} late 0 damage none\n"
+
+
+@pytest.mark.root
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer reserves terabytes of address space")
+def test_file_without_rounds_is_sorted_through_a_temporary_file():
+    record("-z", "--tail-synthesize", *GETPPID, *DWARF, "calls", 12000, "-t2", "-s9000", "-r20000")
     result = run("prlimit", "--as=100000000", "dump", "-q", OUT)
     assert result.stdout == f"samples {samples()} late 0 damage none\n"
     assert "TMPDIR" in run("env", "TMPDIR=/nowhere", "dump", "-q", OUT, status=1).stderr
