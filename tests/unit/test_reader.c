@@ -114,7 +114,8 @@ static void assert_repair_keeps(int fd, uint64_t samples)
 	assert_int_equal(repair_recording(path, &changes, &error), 0);
 	strings_free(&changes);
 	reading = read_all(fd);
-	assert_true(reading.result == 0 && !reading.is_damaged && reading.samples == samples);
+	assert_true(reading.result == 0 && reading.samples == samples);
+	assert_true(!reading.is_damaged || !samples); /* a pipe that ends in its header stays so */
 	assert_int_equal(repair_recording(path, &changes, &error), 0);
 	assert_int_equal(changes.count, 0);
 }
