@@ -18,7 +18,7 @@
 #include "base/units.h"
 #include "event/parse.h"
 #include "event/syscall.h"
-#include "record/crew.h"
+#include "writer/crew.h"
 
 #define RING_SIZE (4 * MIB)
 #define WAKEUP_BYTES MIB

@@ -14,7 +14,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
-#include "record/guardian.h"
+#include "output/guardian.h"
 
 #define DECODERS_MAX 16 /* they outrun the one thread that merges */
 #define BAR_INTERVAL (100 * MILLISECOND)

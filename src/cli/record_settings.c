@@ -10,7 +10,7 @@
 #include "cli/options.h"
 #include "event/parse.h"
 #include "offcpu/tracer.h"
-#include "record/placement.h"
+#include "writer/placement.h"
 
 /* The narrower target wins, as in perf. */
 static void choose_scope(struct record_settings *settings)

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/record_settings.h"
-#include "record/destination.h"
+#include "output/destination.h"
 #include "sideband/kcore.h"
 #include "symbol/debug_file.h"
 

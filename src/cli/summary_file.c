@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "record/destination.h"
-#include "record/occupant.h"
+#include "output/destination.h"
+#include "output/occupant.h"
 
 /* The standard stream that `path` leads to, or -1. Opening it again would empty the job's log. */
 static int stream_behind(const char *path)

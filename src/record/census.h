@@ -1,11 +1,11 @@
 /* The side band for what exists already: the kernel, cgroups, BPF programs and running tasks. */
 #pragma once
 
-#include "record/crew.h"
+#include "output/output.h"
 #include "record/job.h"
-#include "record/output.h"
 #include "record/rigging.h"
 #include "sideband/programs.h"
+#include "writer/crew.h"
 
 struct census_setup {
 	const struct rigging *rigging;

@@ -1,9 +1,9 @@
 /* What the coordinator itself puts into a recording: all that goes before and after the samples. */
 #pragma once
 
-#include "record/crew.h"
-#include "record/output.h"
+#include "output/output.h"
 #include "record/rigging.h"
+#include "writer/crew.h"
 
 int chronicle_header(struct header *header, const struct rigging *rigging, enum recording_form form,
 		     struct error *error);

@@ -1,6 +1,7 @@
 /* What a recording is asked to be. */
 #pragma once
 
+#include "collect/collector.h"
 #include "event/catalog.h"
 #include "event/sampling.h"
 #include "event/target.h"
@@ -9,16 +10,6 @@
 struct schedule {
 	bool starts_disabled;
 	VEC(uint64_t) switches;
-};
-
-struct build_id_options {
-	bool skip;
-	bool skip_cache;
-	bool all; /* also of processes that had no sample */
-	bool bundle;
-	char *cache; /* NULL for ~/.debug */
-	const char *vmlinux;
-	char *debuginfod; /* URLs; NULL for no network */
 };
 
 enum synthesis_part {

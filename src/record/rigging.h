@@ -4,7 +4,7 @@
 #include "offcpu/tracer.h"
 #include "plan/budget.h"
 #include "record/options.h"
-#include "record/sieve.h"
+#include "writer/sieve.h"
 
 struct rigging {
 	struct record_options *options;

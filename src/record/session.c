@@ -90,7 +90,10 @@ static int start_collector(struct session *session, struct error *error)
 {
 	char path[PATH_MAX];
 	struct collector_setup setup = {
-		.options = session->options,
+		.options = &session->options->build_ids,
+		.sees_all_tasks = session->options->target.scope == SCOPE_CPUS,
+		.sees_kernel = events_see_kernel(&session->options->events),
+		.has_kcore = session->options->side_band.kcore,
 		.style = census_style(session->options, &session->header),
 		.recording = session->output.destination.fd,
 		.recording_path = path,

@@ -1,10 +1,10 @@
 /* The coordinator: one recording from start to end, and the job until it has ended. */
 #pragma once
 
+#include "collect/collector.h"
 #include "read/summary.h"
 #include "record/census.h"
 #include "record/chronicle.h"
-#include "record/collector.h"
 #include "record/signals.h"
 
 struct session {

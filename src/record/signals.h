@@ -9,7 +9,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "record/helper.h"
+#include "base/helper.h"
 #include "record/job.h"
 
 struct signals {

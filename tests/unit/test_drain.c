@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "record/drain.h"
 #include "support.h"
+#include "writer/drain.h"
 
 #define RINGS 3
 #define RING_SIZE (128 * KIB)

@@ -1,0 +1,45 @@
+/*
+ * The thread that opens each mapped file while it still exists, reads its build id, and copies it
+ * to perf's cache and the bundle. Only this thread ever waits for those files.
+ */
+#pragma once
+
+#include "collect/binaries.h"
+#include "format/header.h"
+
+#include "sideband/synthesis.h"
+
+struct build_id_options {
+	bool skip;
+	bool skip_cache;
+	bool all; /* also of processes that had no sample */
+	bool bundle;
+	char *cache; /* NULL for ~/.debug */
+	const char *vmlinux;
+	char *debuginfod; /* URLs; NULL for no network */
+};
+
+struct collector_setup {
+	const struct build_id_options *options;
+	bool sees_all_tasks, sees_kernel, has_kcore;
+	struct synthesis_style style;
+	int recording; /* the directory, for a bundle */
+	const char *recording_path; /* absolute, as it will be */
+};
+
+struct collector;
+
+int collector_start(struct collector **collector, const struct collector_setup *setup);
+
+/* The rest take NULL. */
+struct binaries *collector_binaries(struct collector *collector);
+/*
+ * Once nothing notes maps any more. Adds the BUILD_ID feature to `features`, and the records that a
+ * bundle needs to `records`. It does not wait for a thread that is stuck on a file.
+ */
+void collector_finish(struct collector *collector, struct features *features,
+		      struct buffer *records);
+/* After that: fetches debug files if asked to, and says what failed. False if the bundle is not
+ * whole. */
+bool collector_conclude(struct collector *collector, const char *debuginfod_urls);
+void collector_free(struct collector *collector);

@@ -1,0 +1,35 @@
+/* The build ids that have been found, and what is to be said about them at the end. */
+#pragma once
+
+#include <pthread.h>
+
+#include "collect/depot.h"
+#include "format/header.h"
+
+struct finding {
+	char *path;
+	struct build_id id;
+	bool is_kernel;
+	size_t number; /* in the order of finding */
+};
+
+/* The collector's thread adds to it, and may still be running when the coordinator reads it. */
+struct findings {
+	pthread_mutex_t lock;
+	VEC(struct finding) list;
+	long missed;
+	const char *contradicted; /* the path of a binary whose id the cache has with other code */
+};
+
+void findings_init(struct findings *findings);
+void findings_free(struct findings *findings);
+void findings_add(struct findings *findings, const char *path, const struct build_id *id,
+		  bool is_kernel);
+void findings_count_missed(struct findings *findings, int change);
+/* `path` must outlive the findings. */
+void findings_note_contradiction(struct findings *findings, const char *path);
+/* Makes the BUILD_ID feature, and says what is missing from it. */
+void findings_describe(struct findings *findings, bool maps_have_ids, struct features *features);
+/* Asks the servers for the debug files that this machine lacks. The collector must have ended. */
+void findings_fetch_debug_files(const struct findings *findings, const char *urls,
+				struct depot *depot);

@@ -1,0 +1,331 @@
+#include "output/destination.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/privilege.h"
+#include "output/occupant.h"
+
+#define STAGING_SUFFIX ".staged"
+#define LOCK_PATIENCE \
+	(200 * MILLISECOND) /* a killed recorder's guardian has the lock a moment longer */
+#define OPEN_EXISTING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+
+static bool is_stream(const char *path, struct stat *status)
+{
+	return stat(path, status) == 0 && (S_ISFIFO(status->st_mode) || S_ISCHR(status->st_mode));
+}
+
+bool destination_is_stdout(const char *path)
+{
+	struct stat file;
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return true;
+	return is_stream(path, &file) && S_ISFIFO(file.st_mode) &&
+	       file_is_at(STDOUT_FILENO, AT_FDCWD, path, 0);
+}
+
+bool destination_is_pipe(const char *path)
+{
+	struct stat status;
+
+	return destination_is_stdout(path) || is_stream(path, &status);
+}
+
+/* The reader must see the end of the recording, also if the job runs on. */
+static void let_go_of_stdout(void)
+{
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	if (null >= 0)
+		dup2(null, STDOUT_FILENO);
+	file_close(&null);
+}
+
+static int claim_stream(struct destination *destination, struct error *error)
+{
+	destination->form = FORM_PIPE;
+	if (destination_is_stdout(destination->path))
+		destination->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	else
+		destination->fd = open(destination->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	if (destination->fd < 0)
+		return fail_errno(error, "cannot write to %s", destination->path);
+	if (isatty(destination->fd))
+		return fail(error, EINVAL,
+			    "-o %s: that is a terminal, and a recording is not text; redirect it",
+			    destination->path);
+	if (destination_is_stdout(destination->path))
+		let_go_of_stdout();
+	/* Fewer switches to the reader, where allowed. */
+	fcntl(destination->fd, F_SETPIPE_SZ, (int)MIB);
+	return 0;
+}
+
+static int open_parent(struct destination *destination, struct error *error)
+{
+	char folder[PATH_MAX], *name;
+	size_t length = strlen(destination->path);
+
+	while (length > 1 && destination->path[length - 1] == '/')
+		length--;
+	if (!length)
+		return fail(error, EINVAL, "-o needs a path");
+	if (destination->form == FORM_FILE && destination->path[length] &&
+	    access(destination->path, F_OK))
+		return fail(error, EISDIR,
+			    "-o %s names a directory: record with --threads, or name a file in it",
+			    destination->path);
+	if (length >= sizeof(folder))
+		return fail(error, ENAMETOOLONG, "-o: the path is longer than %zu bytes",
+			    sizeof(folder) - 1);
+	snprintf(folder, sizeof(folder), "%.*s", (int)length, destination->path);
+	name = strrchr(folder, '/') ? strrchr(folder, '/') + 1 : folder;
+	if (snprintf(destination->staging_name, NAME_MAX + 1, ".%s" STAGING_SUFFIX, name) >
+		    NAME_MAX ||
+	    snprintf(destination->old_name, NAME_MAX + 1, "%s.old", name) > NAME_MAX ||
+	    snprintf(destination->name, NAME_MAX + 1, "%s", name[0] ? name : ".") > NAME_MAX)
+		return fail(error, ENAMETOOLONG, "-o %s: the name is longer than %zu bytes",
+			    destination->path, NAME_MAX - sizeof(STAGING_SUFFIX));
+	*name = '\0';
+	destination->folder_length = (int)(name - folder);
+	destination->parent = open(folder[0] ? folder : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return destination->parent < 0 ? fail_errno(error, "cannot write to %s", destination->path)
+				       : 0;
+}
+
+static int refuse_busy(const struct destination *destination, const char *suffix,
+		       struct error *error)
+{
+	int err = fail(error, EBUSY, "another recorder is writing to %s%s", destination->path,
+		       suffix);
+
+	error_hint(error, "choose another name with -o");
+	return err;
+}
+
+/* Finds out before the job starts. In a sticky folder, such as /tmp, only owners may rename. */
+static bool may_move(const struct destination *destination, const char *name)
+{
+	struct stat folder, entry;
+
+	if (fstat(destination->parent, &folder) ||
+	    fstatat(destination->parent, name, &entry, AT_SYMLINK_NOFOLLOW))
+		return true;
+	if (name == destination->old_name && S_ISDIR(entry.st_mode) &&
+	    faccessat(destination->parent, name, W_OK, AT_EACCESS))
+		return false;
+	return !(folder.st_mode & S_ISVTX) || entry.st_uid == geteuid() ||
+	       folder.st_uid == geteuid() || has_capability(CAP_FOWNER);
+}
+
+/* Whether what is at `name` may be moved or deleted. */
+static int check_replaceable(const struct destination *destination, const char *name,
+			     struct occupant *occupant, struct error *error)
+{
+	int fd, err = 0;
+
+	occupant_inspect(destination->parent, name, occupant);
+	if (occupant->kind == OCCUPANT_OTHER) {
+		err = fail(error, EEXIST, "-o %s: %s is not a recording (%s), so it is left alone",
+			   destination->path, name, occupant->reason);
+		error_hint(error, "move it away, or choose another name with -o");
+		return err;
+	}
+	if (occupant->kind != OCCUPANT_EMPTY_DIRECTORY && !may_move(destination, name))
+		return fail(error, EACCES,
+			    "-o %s: no permission to replace %s; choose another name",
+			    destination->path, name);
+	fd = openat(destination->parent, name, OPEN_EXISTING);
+	if (fd >= 0 && file_lock(fd, LOCK_PATIENCE))
+		err = refuse_busy(destination, name == destination->old_name ? ".old" : "", error);
+	file_close(&fd);
+	return err;
+}
+
+static bool name_leads_to(int dir, const char *name, int fd)
+{
+	return file_is_at(fd, dir, name, AT_SYMLINK_NOFOLLOW);
+}
+
+static int create_staging(const struct destination *destination)
+{
+	if (destination->form == FORM_FILE)
+		return openat(destination->parent, destination->staging_name,
+			      O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (mkdirat(destination->parent, destination->staging_name, 0700))
+		return -1;
+	return openat(destination->parent, destination->staging_name, OPEN_EXISTING | O_DIRECTORY);
+}
+
+/* One that nobody has locked was left by a recorder that died, with its guardian, before its job
+ * began. */
+static void remove_stale_staging(const struct destination *destination)
+{
+	int fd = openat(destination->parent, destination->staging_name, OPEN_EXISTING);
+
+	if (fd >= 0 && file_lock(fd, 0) == 0 &&
+	    name_leads_to(destination->parent, destination->staging_name, fd))
+		occupant_remove(destination->parent, destination->staging_name);
+	file_close(&fd);
+}
+
+/* The hidden name is the same for every recorder, so it decides between two that start at once. */
+static int claim_staging(struct destination *destination, struct error *error)
+{
+	int fd;
+
+	remove_stale_staging(destination);
+	fd = create_staging(destination);
+	if (fd < 0 && errno != EEXIST)
+		return fail_errno(error, "cannot write to %s", destination->path);
+	if (fd >= 0 && file_lock(fd, 0) == 0 &&
+	    name_leads_to(destination->parent, destination->staging_name, fd)) {
+		destination->fd = fd;
+		return 0;
+	}
+	file_close(&fd);
+	refuse_busy(destination, "", error);
+	error_hint(error, "choose another name with -o; if none is running, remove %s",
+		   destination->staging_name);
+	return -EBUSY;
+}
+
+static int claim_in_place(struct destination *destination, struct error *error)
+{
+	int fd = openat(destination->parent, destination->name, OPEN_EXISTING | O_DIRECTORY);
+	struct occupant occupant;
+	bool is_ours;
+
+	if (fd < 0)
+		return fail_errno(error, "cannot write to %s", destination->path);
+	is_ours = file_lock(fd, 0) == 0;
+	occupant_inspect(fd, ".", &occupant); /* again, now that nobody else can fill it */
+	if (!is_ours || occupant.kind != OCCUPANT_EMPTY_DIRECTORY) {
+		close(fd);
+		return refuse_busy(destination, "", error);
+	}
+	destination->fd = fd;
+	destination->is_in_place = true;
+	return 0;
+}
+
+static int check_names(const struct destination *destination, struct occupant *occupant,
+		       struct error *error)
+{
+	int err = check_replaceable(destination, destination->name, occupant, error);
+	struct occupant old;
+
+	if (err)
+		return err;
+	if (occupant->kind == OCCUPANT_EMPTY_DIRECTORY && destination->form == FORM_FILE)
+		return fail(error, EISDIR,
+			    "-o %s is a directory: name a file in it, or record with --threads",
+			    destination->path);
+	if (occupant->kind != OCCUPANT_RECORDING)
+		return 0;
+	if (occupant->is_fixed)
+		return fail(error, EBUSY,
+			    "-o %s holds a recording, and cannot be renamed to keep it: empty it, "
+			    "or choose another name",
+			    destination->path);
+	return check_replaceable(destination, destination->old_name, &old, error);
+}
+
+int destination_claim(struct destination *destination, const char *path, bool as_directory,
+		      struct error *error)
+{
+	struct occupant occupant;
+	int err;
+
+	*destination = (struct destination){ .form = as_directory ? FORM_DIRECTORY : FORM_FILE,
+					     .path = path,
+					     .fd = -1,
+					     .parent = -1 };
+	if (destination_is_pipe(path))
+		return claim_stream(destination, error);
+	err = open_parent(destination, error);
+	if (!err)
+		err = check_names(destination, &occupant, error);
+	if (err)
+		return err;
+	if (occupant.kind == OCCUPANT_EMPTY_DIRECTORY)
+		return claim_in_place(destination, error);
+	err = claim_staging(destination, error);
+	/* Another recorder may have gone from the hidden name to the real one in between. */
+	return err ? err : check_names(destination, &occupant, error);
+}
+
+static bool is_staged(const struct destination *destination)
+{
+	return destination->parent >= 0 &&
+	       name_leads_to(destination->parent, destination->staging_name, destination->fd);
+}
+
+int destination_publish(const struct destination *destination, struct error *error)
+{
+	int parent = destination->parent, err = 0;
+	struct occupant occupant;
+
+	if (!is_staged(destination))
+		return 0;
+	occupant_inspect(parent, destination->name, &occupant);
+	if (occupant.kind == OCCUPANT_RECORDING) {
+		err = occupant_remove(parent, destination->old_name);
+		if (!err && renameat(parent, destination->name, parent, destination->old_name))
+			err = -errno;
+	} else {
+		err = occupant_remove(parent, destination->name);
+	}
+	if (!err && renameat(parent, destination->staging_name, parent, destination->name))
+		err = -errno;
+	return err ? fail(error, -err, "cannot put the recording at %s: %s", destination->path,
+			  strerror(-err))
+		   : 0;
+}
+
+bool destination_publish_aside(struct destination *destination)
+{
+	char name[NAME_MAX + 1];
+
+	if (snprintf(name, sizeof(name), "%s.%d", destination->name, getpid()) > NAME_MAX ||
+	    snprintf(destination->aside_path, PATH_MAX, "%.*s%s", destination->folder_length,
+		     destination->path, name) >= PATH_MAX ||
+	    faccessat(destination->parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+	    renameat(destination->parent, destination->staging_name, destination->parent, name))
+		return false;
+	destination->path = destination->aside_path;
+	return true;
+}
+
+void destination_discard(const struct destination *destination)
+{
+	if (destination->is_in_place)
+		occupant_remove_files(destination->fd);
+	else if (is_staged(destination))
+		occupant_remove(destination->parent, destination->staging_name);
+}
+
+void destination_real_path(const struct destination *destination, char path[PATH_MAX])
+{
+	char link[32];
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d",
+		 destination->is_in_place ? destination->fd : destination->parent);
+	length = readlink(link, path, PATH_MAX - NAME_MAX - 2);
+	length = length > 1 ? length : 0; /* the root has its slash already */
+	snprintf(path + length, NAME_MAX + 2, "%s%s", destination->is_in_place ? "" : "/",
+		 destination->is_in_place ? "" : destination->name);
+}
+
+void destination_close(struct destination *destination)
+{
+	file_close(&destination->fd);
+	file_close(&destination->parent);
+}

@@ -1,0 +1,340 @@
+#include "output/output.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "format/container.h"
+#include "format/frame.h"
+
+#define LATE_FEATURES_ROOM (64 * KIB)
+/* They can outgrow that room, and are given up before the end notes are. */
+#define UNBOUNDED_FEATURES \
+	(1u << FEATURE_BUILD_ID | 1u << FEATURE_BPF_PROG_INFO | 1u << FEATURE_BPF_BTF)
+
+static size_t epilogue_room(size_t writers)
+{
+	return 2 * KIB + 128 * writers + SEAL_SIZE_MAX;
+}
+
+static uint64_t file_size_limit(void)
+{
+	struct rlimit limit = { .rlim_cur = RLIM_INFINITY };
+
+	getrlimit(RLIMIT_FSIZE, &limit);
+	return limit.rlim_cur;
+}
+
+static int fail_to_write(const struct output *output, const char *name, int err,
+			 struct error *error)
+{
+	const char *path = output->destination.path;
+
+	error_describe(error, "cannot write %s%s%s: %s",
+		       strcmp(path, "-") == 0 ? "to standard output" : path, name[0] ? "/" : "",
+		       name, strerror(-err));
+	return err;
+}
+
+int output_describe_failure(const struct output *output, const struct sink *sink,
+			    struct error *error)
+{
+	return fail_to_write(output, sink->name, sink->failure, error);
+}
+
+int output_claim(struct output *output, const char *path, bool as_directory, size_t most_writers,
+		 struct error *error)
+{
+	int err;
+
+	*output = (struct output){ .is_claimed = true, .reserve_fd = -1 };
+	err = destination_claim(&output->destination, path, as_directory, error);
+	if (err || output->destination.form == FORM_PIPE)
+		return err;
+	return guardian_start(&output->guardian, &output->destination, most_writers + 1, error);
+}
+
+/* Where the file system has no unnamed files or no preallocation, we go without. */
+static int reserve_room(struct output *output, int dir, uint64_t size)
+{
+	output->reserve_fd = openat(dir, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (output->reserve_fd >= 0 &&
+	    fallocate(output->reserve_fd, 0, 0, (off_t)MIN(size, file_size_limit())) &&
+	    (errno == ENOSPC || errno == EDQUOT))
+		return -errno;
+	return 0;
+}
+
+/* The reserve itself becomes the draft, so nobody can take its space in between. */
+static int open_header_draft(struct output *output)
+{
+	int dir = output->destination.fd, fd = output->reserve_fd;
+	char path[32];
+
+	output->reserve_fd = -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (fd >= 0 && linkat(AT_FDCWD, path, dir, HEADER_DRAFT_FILE, AT_SYMLINK_FOLLOW) == 0)
+		return fd;
+	file_close(&fd);
+	fd = openat(dir, HEADER_DRAFT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return fd < 0 ? error_code(errno) : fd;
+}
+
+static int replace_header_file(struct output *output, const struct buffer *contents)
+{
+	int dir = output->destination.fd, fd = open_header_draft(output), err;
+
+	if (fd < 0)
+		return fd;
+	err = file_write(fd, contents->bytes, contents->size, NULL);
+	if (!err && ftruncate(fd, (off_t)contents->size))
+		err = -errno;
+	if (close(fd) && !err)
+		err = -errno;
+	if (!err && renameat(dir, HEADER_DRAFT_FILE, dir, HEADER_FILE))
+		err = -errno;
+	if (err)
+		unlinkat(dir, HEADER_DRAFT_FILE, 0);
+	else
+		output->header_size = contents->size;
+	return err;
+}
+
+static int write_header_file(struct output *output, const struct header *header,
+			     struct error *error)
+{
+	struct buffer contents = { 0 };
+	int err;
+
+	container_whole_file(header, &output->header_records, &contents);
+	err = contents.failed ? -ENOMEM : replace_header_file(output, &contents);
+	buffer_free(&contents);
+	return err ? fail_to_write(output, HEADER_FILE, err, error) : 0;
+}
+
+/* Takes over `fd`, which may be the failed result of a call. */
+static int add_sink(struct output *output, int fd, const char *name, struct error *error)
+{
+	struct sink sink = { .fd = fd,
+			     .is_file = output->destination.form != FORM_PIPE,
+			     .limit = UINT64_MAX };
+
+	if (fd < 0)
+		return fail_to_write(output, name, error_code(errno), error);
+	snprintf(sink.name, sizeof(sink.name), "%s", name);
+	if (sink.is_file)
+		sink.whole_length = guardian_watch(&output->guardian, name);
+	if (vec_add(&output->sinks, sink) == 0)
+		return 0;
+	close(fd);
+	return fail_memory(error);
+}
+
+static void put_finished_init(struct buffer *out)
+{
+	record_end(out, record_begin(out, RECORD_FINISHED_INIT, 0), 0);
+}
+
+static int begin_directory(struct output *output, const struct header *header,
+			   const struct buffer *preamble, size_t writers, struct error *error)
+{
+	int dir = output->destination.fd, err;
+
+	buffer_put_buffer(&output->header_records, preamble);
+	put_finished_init(&output->header_records);
+	err = write_header_file(output, header, error);
+	for (size_t i = 0; i <= writers && !err; i++) {
+		char name[24] = SIDE_BAND_FILE;
+
+		if (i < writers)
+			snprintf(name, sizeof(name), STREAM_PREFIX "%u", (unsigned)i);
+		err = add_sink(output,
+			       openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+			       name, error);
+	}
+	if (err)
+		return err;
+	err = reserve_room(output, dir,
+			   output->header_size + epilogue_room(writers) + LATE_FEATURES_ROOM);
+	return err ? fail_to_write(output, HEADER_FILE, err, error) : 0;
+}
+
+static int begin_funnel(struct output *output, const struct header *header,
+			const struct buffer *preamble, size_t writers, struct error *error)
+{
+	int err = add_sink(output, fcntl(output->destination.fd, F_DUPFD_CLOEXEC, 0), "", error);
+	struct sink *sink = output->sinks.items;
+	struct buffer front = { 0 };
+
+	if (err)
+		return err;
+	if (sink->is_file) {
+		container_begin_file(header, &front);
+		sink->limit = file_size_limit() - MIN(file_size_limit(), epilogue_room(writers));
+		sink->failure = reserve_room(output, output->destination.parent,
+					     epilogue_room(writers) + LATE_FEATURES_ROOM);
+	} else {
+		err = container_begin_pipe(header, &front, error);
+	}
+	buffer_put_buffer(&front, preamble);
+	if (!err && front.failed)
+		err = fail_memory(error);
+	if (!err && (sink->failure || sink_begin(sink, front.bytes, front.size)))
+		err = output_describe_failure(output, sink, error);
+	buffer_free(&front);
+	return err;
+}
+
+int output_begin(struct output *output, const struct header *header, const struct buffer *preamble,
+		 size_t writers, bool compresses, struct error *error)
+{
+	output->compresses = compresses;
+	if (output->destination.form == FORM_DIRECTORY)
+		return begin_directory(output, header, preamble, writers, error);
+	return begin_funnel(output, header, preamble, writers, error);
+}
+
+static struct sink *side_band_sink(const struct output *output)
+{
+	return &output->sinks.items[output->sinks.count - 1];
+}
+
+static int append_side_band(struct output *output, const struct buffer *records,
+			    struct error *error)
+{
+	struct sink *sink = side_band_sink(output);
+
+	if (records->failed)
+		return fail_memory(error);
+	return sink_append(sink, records->bytes, records->size)
+		       ? output_describe_failure(output, sink, error)
+		       : 0;
+}
+
+int output_add_side_band(struct output *output, const struct buffer *records, struct error *error)
+{
+	struct buffer frames = { 0 };
+	int err;
+
+	if (!output->compresses)
+		return append_side_band(output, records, error);
+	frame_encode_all(records, &frames);
+	err = append_side_band(output, &frames, error);
+	buffer_free(&frames);
+	return err;
+}
+
+int output_end_side_band(struct output *output, struct error *error)
+{
+	struct buffer marker = { 0 };
+	int err;
+
+	if (output->destination.form == FORM_DIRECTORY)
+		return 0;
+	put_finished_init(&marker);
+	err = append_side_band(output, &marker, error);
+	buffer_free(&marker);
+	return err;
+}
+
+int output_close_side_band(struct output *output, struct error *error)
+{
+	struct sink *sink = side_band_sink(output);
+
+	if (output->destination.form == FORM_DIRECTORY && sink_close(sink))
+		return output_describe_failure(output, sink, error);
+	return 0;
+}
+
+void output_commit(struct output *output)
+{
+	guardian_assign(&output->guardian, DUTY_MEND);
+}
+
+int output_publish(struct output *output, struct error *error)
+{
+	int err = destination_publish(&output->destination, error);
+
+	output->is_published = !err || destination_publish_aside(&output->destination);
+	return err;
+}
+
+static int finish_funnel(struct output *output, const struct features *late,
+			 const struct buffer *epilogue)
+{
+	struct sink *sink = output->sinks.items;
+	struct stat status;
+	int err, sealing = 0;
+
+	file_close(&output->reserve_fd);
+	sink->limit = UINT64_MAX;
+	err = !sink->is_file && sink->failure ? sink->failure
+					      : sink_append(sink, epilogue->bytes, epilogue->size);
+	if (sink->is_file) {
+		if (container_seal_file(sink->fd, sink->length, late))
+			sealing = container_seal_file(sink->fd, sink->length, NULL);
+		if (fstat(sink->fd, &status) == 0) {
+			output->header_size = (uint64_t)status.st_size - sink->length;
+			sealing = status.st_nlink ? sealing : -ENOENT; /* someone has deleted it */
+		}
+	}
+	err = err ? err : sealing;
+	return err ? err : sink_close(sink);
+}
+
+int output_finish(struct output *output, struct header *header, struct features *late,
+		  const struct buffer *epilogue, struct error *error)
+{
+	int err;
+
+	if (output->destination.form == FORM_DIRECTORY) {
+		features_move(&header->features, late);
+		buffer_put_buffer(&output->header_records, epilogue);
+		err = write_header_file(output, header, error);
+		if (err != -ENOSPC && err != -EDQUOT && err != -EFBIG)
+			return err;
+		header->features.present &= ~UNBOUNDED_FEATURES;
+		return write_header_file(output, header, error);
+	}
+	err = epilogue->failed ? -ENOMEM : finish_funnel(output, late, epilogue);
+	features_move(&header->features, late);
+	if (err)
+		return fail_to_write(output, "", err, error);
+	guardian_assign(&output->guardian,
+			DUTY_NONE); /* sealing again would drop the late features */
+	return 0;
+}
+
+void output_close(struct output *output)
+{
+	if (!output->is_claimed)
+		return;
+	vec_for_each(sink, &output->sinks)
+		sink_close(sink);
+	vec_free(&output->sinks);
+	file_close(&output->reserve_fd);
+	if (!output->is_published) {
+		guardian_assign(&output->guardian, DUTY_NONE);
+		destination_discard(&output->destination);
+	}
+	guardian_stop(&output->guardian);
+	destination_close(&output->destination);
+	buffer_free(&output->header_records);
+	output->is_claimed = false;
+}
+
+uint64_t output_size(const struct output *output)
+{
+	uint64_t size = output->header_size;
+
+	vec_for_each(sink, &output->sinks)
+		size += sink->length;
+	return size;
+}
+
+uint64_t output_side_band_size(const struct output *output)
+{
+	return output->destination.form == FORM_DIRECTORY ? side_band_sink(output)->length : 0;
+}

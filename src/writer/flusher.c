@@ -1,0 +1,165 @@
+#include "writer/flusher.h"
+
+#include <stdio.h>
+#include <sys/eventfd.h>
+
+#include "base/file.h"
+#include "format/frame.h"
+#include "writer/lane.h"
+#include "writer/placement.h"
+
+static void tell(const struct flusher *flusher, enum message_kind kind)
+{
+	message_send(flusher->setup.ack_fd,
+		     (struct message){ .kind = kind, .sender = (uint32_t)flusher->setup.index });
+}
+
+static void count_unwritten(void *counts, const uint8_t *record)
+{
+	if (record_header(record).type == PERF_RECORD_SAMPLE) {
+		uint64_t id = load_u64(record + SAMPLE_ID_OFFSET);
+		size_t count = map_get(counts, id);
+
+		map_set(counts, id, count == MAP_ABSENT ? 1 : count + 1);
+	}
+}
+
+/* After a failure blocks are dropped, so that writers can still stop. */
+static void write_records(struct flusher *flusher, const void *records, size_t size)
+{
+	struct sink *sink = flusher->setup.sink;
+	uint64_t start = sink->length;
+	size_t written;
+
+	if (!sink->failure && sink_append(sink, records, size))
+		tell(flusher, MESSAGE_WRITE_FAILED);
+	written = sink->length - start;
+	if (!sink->is_file)
+		frames_visit((const uint8_t *)records + written, size - written, count_unwritten,
+			     &flusher->unwritten);
+}
+
+/* A marker tells readers that nothing after it is older than the newest record before the last one.
+ */
+static void end_round_if_safe(struct flusher *flusher, const struct block *block)
+{
+	static const struct perf_event_header marker = { .type = RECORD_FINISHED_ROUND,
+							 .size = sizeof(marker) };
+	uint64_t newest = MAX(flusher_newest(flusher), block->newest);
+
+	__atomic_store_n(&flusher->newest, newest, __ATOMIC_RELAXED);
+	flusher->promises[block->writer] = block->promise;
+	if (newest == flusher->newest_at_round || flusher->setup.omits_rounds)
+		return;
+	for (size_t i = 0; i < flusher->setup.funnelled_writers; i++)
+		if (flusher->promises[i] < flusher->newest_at_round)
+			return;
+	write_records(flusher, &marker, sizeof(marker));
+	flusher->newest_at_round = newest;
+}
+
+static void write_queue(struct flusher *flusher)
+{
+	struct block *block;
+
+	while ((block = (struct block *)handoff_take(&flusher->queue))) {
+		write_records(flusher, block->bytes, block->size);
+		if (flusher->setup.funnelled_writers)
+			end_round_if_safe(flusher, block);
+		block_give_back(block);
+	}
+}
+
+static void settle_in(const struct flusher_setup *setup)
+{
+	struct priority priority;
+	char name[16];
+
+	snprintf(name, sizeof(name), "flusher-%u", (unsigned)setup->index % 100000);
+	pthread_setname_np(pthread_self(), name);
+	if (setup->affinity)
+		placement_bind(setup->affinity);
+	if (!setup->keeps_priority)
+		priority_take_fair(&priority);
+}
+
+static void *run_flusher(void *argument)
+{
+	struct flusher *flusher = argument;
+	struct sink *sink = flusher->setup.sink;
+	bool is_last_time = false;
+	eventfd_t wakeups;
+
+	settle_in(&flusher->setup);
+	while (!is_last_time) {
+		eventfd_read(flusher->wake_fd, &wakeups);
+		/* Acquire, against flusher_stop(): the last blocks were queued before the flag was
+		 * set. */
+		is_last_time = __atomic_load_n(&flusher->should_stop, __ATOMIC_ACQUIRE);
+		write_queue(flusher);
+	}
+	if (!flusher->setup.funnelled_writers && !sink->failure && sink_close(sink))
+		tell(flusher, MESSAGE_WRITE_FAILED);
+	tell(flusher, MESSAGE_FLUSHER_STOPPED);
+	return NULL;
+}
+
+int flusher_init(struct flusher *flusher, const struct flusher_setup *setup)
+{
+	*flusher = (struct flusher){ .setup = *setup, .wake_fd = eventfd(0, EFD_CLOEXEC) };
+	handoff_init(&flusher->queue);
+	if (flusher->wake_fd < 0)
+		return -errno;
+	flusher->promises = calloc(setup->funnelled_writers + 1, sizeof(*flusher->promises));
+	return flusher->promises ? 0 : -ENOMEM;
+}
+
+int flusher_start(struct flusher *flusher, uint64_t newest)
+{
+	int err;
+
+	__atomic_store_n(&flusher->newest, newest, __ATOMIC_RELAXED);
+	err = thread_start(&flusher->thread, run_flusher, flusher);
+	flusher->is_running = !err;
+	return err;
+}
+
+void flusher_submit(struct flusher *flusher, struct block *block)
+{
+	handoff_put(&flusher->queue, &block->node);
+	eventfd_write(flusher->wake_fd, 1);
+}
+
+uint64_t flusher_newest(const struct flusher *flusher)
+{
+	return __atomic_load_n(&flusher->newest, __ATOMIC_RELAXED);
+}
+
+void flusher_stop(struct flusher *flusher)
+{
+	__atomic_store_n(&flusher->should_stop, true, __ATOMIC_RELEASE);
+	eventfd_write(flusher->wake_fd, 1);
+}
+
+void flusher_join(struct flusher *flusher)
+{
+	if (flusher->is_running)
+		pthread_join(flusher->thread, NULL);
+	flusher->is_running = false;
+}
+
+void flusher_discard(struct flusher *flusher)
+{
+	struct block *block;
+
+	while ((block = (struct block *)handoff_take(&flusher->queue)))
+		block_give_back(block);
+}
+
+void flusher_free(struct flusher *flusher)
+{
+	file_close(&flusher->wake_fd);
+	map_free(&flusher->unwritten);
+	free(flusher->promises);
+	flusher->promises = NULL;
+}

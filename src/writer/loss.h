@@ -1,0 +1,13 @@
+/* Counting what did not reach the recording, and saying so inside it. */
+#pragma once
+
+#include "writer/lane.h"
+#include "writer/spool.h"
+
+/* Takes in the kernel's LOST and LOST_SAMPLES records. */
+void loss_notice(struct lane *lane, struct source *source, const uint8_t *record);
+/*
+ * Asks the kernel for the lane's totals, and writes what is new. Only this finds a loss that no
+ * record has followed yet. False if the spool had no room; the counts then wait for the next call.
+ */
+bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally);
