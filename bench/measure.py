@@ -65,7 +65,7 @@ def remove(path: Path) -> None:
 
 
 def lost_samples(scenario: Scenario, summary: dict[str, Any]) -> int:
-    """Against the truth, or else as recorded. Timer ticks that the kernel skips are nobody's fault."""
+    """Against the truth, or else as recorded. Ticks that the kernel skips are not counted."""
     if scenario.truth is not None:
         return scenario.truth - int(summary["samples"])
     return int(summary["lost"] - summary["lost_by_cause"]["dropped_by_kernel"])

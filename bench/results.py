@@ -76,7 +76,8 @@ class Result:
         rows.append(["ours / tuned --threads", *("-" if r is None else f"{r:.2f}" for r in ratios)])
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = [
-            f"{self.scenario.name}: {' '.join(self.scenario.options)}{' -z' * self.scenario.compressed}"
+            f"{self.scenario.name}: {' '.join(self.scenario.options)}"
+            f"{' -z' * self.scenario.compressed}"
         ]
         for name, *cells in rows:
             lines.append("  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
@@ -130,7 +131,8 @@ def chart_panel(result: Result, top: int) -> list[str]:
 
 def chart(results: list[Result]) -> str:
     parts = [
-        '<text x="10" y="22" font-size="16">Recorder CPU per kept sample (median; less is better)</text>'
+        '<text x="10" y="22" font-size="16">'
+        "Recorder CPU per kept sample (median; less is better)</text>"
     ]
     top = 52
     for result in results:
@@ -140,7 +142,6 @@ def chart(results: list[Result]) -> str:
             top += 36 + 18 * len(result.runs)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{top}" '
-        'font-family="sans-serif" font-size="13">\n<rect width="100%" height="100%" fill="white"/>\n'
-        + "\n".join(parts)
-        + "\n</svg>\n"
+        'font-family="sans-serif" font-size="13">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
     )

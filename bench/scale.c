@@ -179,7 +179,7 @@ static bool run(size_t writers, size_t bytes_per_writer, hwloc_const_bitmap_t al
 	feed(&rig, bytes_per_writer);
 	cpu_time = cpu_time_of_other_threads() - cpu_time;
 	for (size_t i = 0; i < writers; i++)
-		wakeups += rig.crew.members[i].writer.wakeups;
+		wakeups += rig.crew.shift.accounts[i].effort.wakeups;
 	calls = read_and_close(own_calls);
 	calls = read_and_close(all_calls) - calls;
 	is_exact = crew_progress(&rig.crew).samples == rig.samples;

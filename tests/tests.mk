@@ -1,6 +1,6 @@
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT = $(call objects,tests/unit/support.c)
-JOBS = $(addprefix $(BUILD)/jobs/,calls confine relay listen nudge naps lineage kernel_spin faults.so dump)
+JOBS = $(addprefix $(BUILD)/jobs/,calls confine relay listen nudge naps lineage kernel_spin regions faults.so dump)
 FUZZERS = $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 PYTEST = PERFSTREAM_BUILD=$(abspath $(BUILD)) PERF=$(PERF) $(PYTHON) -B -m pytest -c tests/pytest.ini
@@ -10,11 +10,13 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(UNIT_SUPPORT) $(CORE_
 	$(Q)$(LINK) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
 
 # What is recorded is built the same way whatever the recorder is built with.
-JOB_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O1 -g -fno-omit-frame-pointer -pthread
+JOB_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O1 -g -fno-omit-frame-pointer -pthread
 
 $(BUILD)/jobs/%: tests/jobs/%.c | $(filter setup,$(MAKECMDGOALS))
 	$(call say,CC)
 	$(Q)mkdir -p $(@D) && $(CC) $(JOB_FLAGS) -no-pie -o $@ $<
+
+$(BUILD)/jobs/regions: include/perfstream/control.h
 
 $(BUILD)/jobs/faults.so: tests/jobs/faults.c | $(filter setup,$(MAKECMDGOALS))
 	$(call say,CC)

@@ -11,20 +11,15 @@
 #include "base/file.h"
 #include "base/units.h"
 
-static void close_all_but(int own, const int *kept_fds, size_t kept_count)
+static void close_all_but(int own)
 {
 	struct strings names = { 0 };
 	uint64_t fd;
 
 	file_list(AT_FDCWD, "/proc/self/fd", &names);
-	vec_for_each(name, &names) {
-		bool is_kept = !parse_number(*name, &fd) || (int)fd == own;
-
-		for (size_t i = 0; i < kept_count; i++)
-			is_kept = is_kept || (int)fd == kept_fds[i];
-		if (!is_kept)
+	vec_for_each(name, &names)
+		if (parse_number(*name, &fd) && (int)fd != own)
 			close((int)fd);
-	}
 	strings_free(&names);
 }
 
@@ -42,8 +37,8 @@ static void take_name(const char *name)
 	buffer_free(&arguments);
 }
 
-int helper_start(struct helper *helper, const char *name, const int *kept_fds, size_t kept_count,
-		 void (*run)(int fd, void *context), void *context)
+int helper_start(struct helper *helper, const char *name, void (*run)(int fd, void *context),
+		 void *context)
 {
 	sigset_t all, before;
 	int fds[2], err;
@@ -55,7 +50,7 @@ int helper_start(struct helper *helper, const char *name, const int *kept_fds, s
 	*helper = (struct helper){ .pid = fork(), .fd = fds[0] };
 	if (helper->pid == 0) {
 		close(fds[0]);
-		close_all_but(fds[1], kept_fds, kept_count);
+		close_all_but(fds[1]);
 		take_name(name);
 		run(fds[1], context);
 		_exit(0);

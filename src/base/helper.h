@@ -11,9 +11,9 @@ struct helper {
 
 /*
  * Forks, so there must be no threads yet. The child blocks all signals, takes `name` in place of
- * ours, keeps only `kept_fds`, calls `run` with its end of the socket, and exits.
+ * ours, closes our descriptors, calls `run` with its end of the socket, and exits.
  */
-int helper_start(struct helper *helper, const char *name, const int *kept_fds, size_t kept_count,
-		 void (*run)(int fd, void *context), void *context);
+int helper_start(struct helper *helper, const char *name, void (*run)(int fd, void *context),
+		 void *context);
 /* Closes the socket and waits for the child. */
 void helper_stop(struct helper *helper);

@@ -49,6 +49,29 @@ bool parse_fraction(const char *text, double *value, const char **rest)
 	return end > text && (size_t)(end - text) == strspn(text, "0123456789.");
 }
 
+bool parse_duration(const char *text, uint64_t *nanoseconds)
+{
+	static const struct {
+		const char *name;
+		double size;
+	} units[] = { { "", 1e9 },   { "s", 1e9 },    { "ms", 1e6 },
+		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
+	const char *unit;
+	double count;
+
+	if (!parse_fraction(text, &count, &unit))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		double span = count * units[i].size;
+
+		if (strcasecmp(unit, units[i].name) == 0 && span >= 1e6 && span <= 1e18) {
+			*nanoseconds = (uint64_t)span;
+			return true;
+		}
+	}
+	return false;
+}
+
 struct short_text format_size(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

@@ -11,6 +11,9 @@ bool parse_size(const char *text, uint64_t *bytes);
 /* A decimal fraction such as 2 or 0.5; `rest` is what follows it. */
 bool parse_fraction(const char *text, double *value, const char **rest);
 
+/* From 1ms: a fraction with ms, s, m, h or d after it, or nothing for seconds. */
+bool parse_duration(const char *text, uint64_t *nanoseconds);
+
 /* Returned by value, so that several fit in one printf: format_size(n).text. */
 struct short_text {
 	char text[32];

@@ -138,6 +138,15 @@ static int advise_on_dumps(struct digest *digest)
 		      share, (unsigned long long)MIN(4 * size, RECORD_SIZE_MAX));
 }
 
+/* Taking one stops the ring for a moment, and no option helps that. */
+static bool has_snapshots(const struct header *header)
+{
+	vec_for_each(event, &header->events)
+		if (event->attr.write_backward)
+			return true;
+	return false;
+}
+
 static int gather_advice(struct digest *digest)
 {
 	bool is_compressed =
@@ -150,7 +159,7 @@ static int gather_advice(struct digest *digest)
 	if (digest->lost_in_spare_rings)
 		err |= advise(digest, "the job moved outside the recorder's affinity, where rings "
 				      "are small: give -m, or let the recorder run there too");
-	if (total->lost[LOSS_DROPPED])
+	if (total->lost[LOSS_DROPPED] && !has_snapshots(digest->summary->header))
 		err |= advise(digest, "the kernel dropped samples before they reached a ring: try "
 				      "a lower rate (-F, -c)");
 	if (total->lost[LOSS_SHED])
@@ -217,4 +226,20 @@ double digest_seconds(const struct digest *digest, uint64_t time)
 	uint64_t start = digest->summary->tally.first_sample_time;
 
 	return start && time > start ? to_seconds(time - start) : 0;
+}
+
+double digest_gap_seconds(const struct digest *digest, uint64_t time)
+{
+	uint64_t start = digest->summary->tally.first_sample_time;
+
+	start = start ? start : digest->summary->story->gaps.items[0].from;
+	return time < start ? -to_seconds(start - time) : to_seconds(time - start);
+}
+
+const char *digest_gap_event(const struct digest *digest, const struct note_gap *gap)
+{
+	const struct header *header = digest->summary->header;
+	bool names_one = gap->cause == GAP_PAUSE && (uint32_t)gap->subject < header->events.count;
+
+	return names_one ? header->events.items[gap->subject].name : NULL;
 }

@@ -27,6 +27,11 @@ const char *digest_form_name(const struct digest *digest);
 /* A time on the events' clock, as seconds since the first sample. */
 double digest_seconds(const struct digest *digest, uint64_t time);
 
+/* The same for a gap's times, which may be before the first sample. */
+double digest_gap_seconds(const struct digest *digest, uint64_t time);
+/* The event that was paused; NULL for all, or for another cause. */
+const char *digest_gap_event(const struct digest *digest, const struct note_gap *gap);
+
 /* digest_text.c */
 void digest_print(const struct digest *digest, FILE *out);
 /* The recorder's last words. */

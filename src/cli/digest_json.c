@@ -55,6 +55,24 @@ static void put_timeline(const struct digest *digest, struct json *json)
 	json_close(json, ']');
 }
 
+static void put_gaps(const struct digest *digest, struct json *json)
+{
+	json_count(json, "gap_count", digest->summary->story->gap_count);
+	json_open(json, "gaps", '[');
+	vec_for_each(gap, &digest->summary->story->gaps) {
+		bool is_offline = gap->cause == GAP_CPU_OFFLINE;
+
+		json_open(json, NULL, '{');
+		json_string(json, "cause", is_offline ? "cpu_offline" : "paused");
+		json_real(json, "from_seconds", digest_gap_seconds(digest, gap->from));
+		json_real(json, "to_seconds", digest_gap_seconds(digest, gap->to));
+		json_string(json, "event", digest_gap_event(digest, gap));
+		json_index(json, "cpu", is_offline ? gap->subject : -1);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
 static void put_events(const struct digest *digest, struct json *json)
 {
 	const struct header *header = digest->summary->header;
@@ -115,6 +133,7 @@ void digest_put_json(const struct digest *digest, struct json *json)
 	json_count(json, "lost", digest->lost);
 	put_loss(digest, json);
 	put_timeline(digest, json);
+	put_gaps(digest, json);
 	json_count(json, "stack_dumps", digest->total.stack_dumps);
 	json_count(json, "full_stack_dumps", digest->total.full_stack_dumps);
 	put_strings(json, "advice", &digest->advice);

@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "cli/digest.h"
 
+#define GAPS_SHOWN 10
+
 static void print_line(FILE *out, const char *label, const char *text)
 {
 	fprintf(out, "%-10s", label);
@@ -81,6 +83,28 @@ static void print_timeline(const struct digest *digest, FILE *out)
 	}
 }
 
+static void print_gaps(const struct digest *digest, FILE *out)
+{
+	const struct story *story = digest->summary->story;
+
+	for (size_t i = 0; i < MIN(story->gaps.count, GAPS_SHOWN); i++) {
+		const struct note_gap *gap = &story->gaps.items[i];
+		const char *event = digest_gap_event(digest, gap);
+
+		fprintf(out, "%-10s%.3f to %.3f s: ", "gap", digest_gap_seconds(digest, gap->from),
+			digest_gap_seconds(digest, gap->to));
+		if (gap->cause == GAP_CPU_OFFLINE) {
+			fprintf(out, "CPU %d was offline\n", gap->subject);
+		} else {
+			text_print(out, event ? event : "sampling");
+			fputs(" was paused\n", out);
+		}
+	}
+	if (story->gap_count > GAPS_SHOWN)
+		fprintf(out, "%-10sand %s more\n", "gap",
+			format_count(story->gap_count - GAPS_SHOWN).text);
+}
+
 static void print_verdict(const struct digest *digest, FILE *out)
 {
 	const struct counts *total = &digest->total;
@@ -95,6 +119,7 @@ static void print_verdict(const struct digest *digest, FILE *out)
 	fprintf(out, "%-10s%s%s\n", "lost", loss,
 		summary_loss_is_exact(digest->summary) ? "" : ", as far as is known");
 	print_timeline(digest, out);
+	print_gaps(digest, out);
 	if (total->stack_dumps)
 		fprintf(out, "%-10s%s dumps, %.1f%% of them full\n", "stacks",
 			format_count(total->stack_dumps).text,

@@ -16,6 +16,7 @@ static const struct command {
 	{ "info", command_info, "say what a recording holds and what it lost" },
 	{ "repair", command_repair, "make a cut-off recording readable by perf" },
 	{ "merge", command_merge, "write one file in time order, for any reader" },
+	{ "ctl", command_ctl, "steer a running recorder" },
 	{ "list", command_list, "show the events that this machine offers" },
 };
 

@@ -197,7 +197,9 @@ static int merge(struct merge_settings *settings, struct error *error)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (!err && destination.form == FORM_FILE)
-		err = guardian_start(&guardian, &destination, 0, error);
+		err = guardian_start(&guardian, 0, error);
+	if (!err && destination.form == FORM_FILE)
+		guardian_adopt(&guardian, &destination);
 	if (!err)
 		err = merge_into(settings, &destination, error);
 	destination_discard(&destination);

@@ -206,3 +206,10 @@ int options_parse(const struct option_table *table, void *settings, int argc, ch
 	}
 	return err ? err : optind + 1;
 }
+
+int option_take_duration(const struct option_use *use)
+{
+	if (parse_duration(use->text, use->field))
+		return 0;
+	return fail(use->error, EINVAL, "not a time such as 10, 2.5s, 500ms, 5m, 2h or 1d");
+}

@@ -47,6 +47,7 @@ int options_parse(const struct option_table *table, void *settings, int argc, ch
 
 int option_take_switch(const struct option_use *use); /* into a bool */
 int option_take_text(const struct option_use *use); /* into a const char * */
+int option_take_duration(const struct option_use *use); /* into a uint64_t */
 /* For the other takers. */
 int option_number(const struct option_use *use, uint64_t least, uint64_t most, uint64_t *number);
 int option_pids(const struct option_use *use, uint64_t least, struct pids *pids);

@@ -1,5 +1,6 @@
 #include <sys/wait.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
@@ -38,6 +39,29 @@ static int check_loss(const struct digest *digest, double limit, struct error *e
 	return 0;
 }
 
+static int print_summary(const struct summary *summary, FILE *out)
+{
+	struct digest digest;
+	int err = digest_make(&digest, summary);
+
+	if (!err)
+		digest_put_json(&digest, &(struct json){ .out = out });
+	digest_free(&digest);
+	return err;
+}
+
+static void log_digest(const struct session *session, const struct digest *digest)
+{
+	char place[sizeof(session->last_path) + 64];
+	uint64_t dropped = session->rotation.archive.dropped;
+
+	snprintf(place, sizeof(place), "%u pieces up to %s", session->finished_pieces,
+		 session->last_path);
+	digest_log(digest, session->finished_pieces > 1 ? place : session->last_path);
+	if (dropped)
+		log_note("dropped the oldest %s of the pieces", format_count(dropped).text);
+}
+
 /* Returns whether all went well. */
 static bool report(const struct session *session, const struct record_settings *settings)
 {
@@ -52,7 +76,7 @@ static bool report(const struct session *session, const struct record_settings *
 	}
 	if (session->reader_has_left)
 		log_note("the reader closed the pipe");
-	digest_log(&digest, settings->record.output);
+	log_digest(session, &digest);
 	if (session->has_orphans)
 		log_warning("the job has ended, but descendants of it still run and are no longer "
 			    "recorded: follow them with -p or -a, or have the job wait");
@@ -74,7 +98,7 @@ static struct outcome record(struct session *session, struct record_settings *se
 	struct error error;
 	bool is_well;
 
-	if (session_start(session, &settings->record, &error)) {
+	if (session_start(session, &settings->record, print_summary, &error)) {
 		log_error(&error);
 		if (job->exec_failure)
 			return (struct outcome){ job->exec_failure == -ENOENT ? EXIT_NOT_FOUND

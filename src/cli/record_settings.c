@@ -151,7 +151,9 @@ static int reconcile(struct record_settings *settings, struct error *error)
 		err = record_symbols_reconcile(&settings->record, error);
 	if (!err)
 		err = choose_off_cpu(settings, error);
-	return err ? err : complete_events(settings, error);
+	if (!err)
+		err = complete_events(settings, error);
+	return err ? err : record_rotation_reconcile(&settings->record, error);
 }
 
 int record_settings_parse(struct record_settings *settings, int argc, char **argv,
@@ -162,6 +164,7 @@ int record_settings_parse(struct record_settings *settings, int argc, char **arg
 	*settings = (struct record_settings){
 		.record = { .argv = argv,
 			    .priority = PRIORITY_AUTOMATIC,
+			    .control = { NULL, -1, -1 },
 			    .side_band = { .parts = SYNTHESIZE_ALL,
 					   .map_timeout = 500 * MILLISECOND } },
 		.max_loss = -1,
@@ -185,6 +188,7 @@ void record_settings_free(struct record_settings *settings)
 
 	catalog_close(&options->catalog);
 	event_list_free(&options->events);
+	event_list_free(&options->rotation.triggers);
 	target_free(&options->target);
 	vec_free(&options->schedule.switches);
 	free(options->build_ids.cache);

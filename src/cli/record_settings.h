@@ -35,3 +35,5 @@ int record_table_parse(struct record_settings *settings, int argc, char **argv,
 /* record_symbols.c. `urls` may be "system" for those in the environment, or NULL for none. */
 int debuginfod_choose(char **chosen, const char *urls, struct error *error);
 int record_symbols_reconcile(struct record_options *options, struct error *error);
+/* record_rotation.c, once the events and the output are known. */
+int record_rotation_reconcile(struct record_options *options, struct error *error);

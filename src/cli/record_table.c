@@ -11,7 +11,6 @@
 
 #define NO_AUX "perfstream does no AUX-area tracing; use perf record"
 #define NO_BPF_FILTERS "perfstream runs no BPF filters or scriptlets; use perf record"
-#define NOT_YET "this version lacks it; use perf record"
 
 /* clang-format off */
 static const struct option_def rows[] = {
@@ -37,7 +36,7 @@ static const struct option_def rows[] = {
 	{ "no-inherit", 'i', NULL, take_inverse_choice, SAMPLING(inherit), "do not follow new threads and children" },
 	{ "per-thread", 0, SWITCH(RECORD(target.per_thread)), "a ring for each thread; implies -i" },
 	{ "delay", 'D', "MS|RANGES", take_delay, RECORD(schedule), "start sampling late, or only in 10-20,30-40", .is_negatable = true },
-	{ "duration", 0, "TIME", take_duration, RECORD(duration), "end the recording after 10s, 5m, ..." },
+	{ "duration", 0, "TIME", option_take_duration, RECORD(duration), "end the recording after 10s, 5m, ..." },
 
 	{ NULL, 'g', SWITCH(OWN(wants_call_graph)), "record call stacks, by frame pointers" },
 	{ "call-graph", 0, "METHOD", take_call_graph, SAMPLING(call_graph), "fp[,DEPTH], dwarf[,SIZE] or lbr", .is_negatable = true },
@@ -92,6 +91,17 @@ static const struct option_def rows[] = {
 	{ "no-buffering", 0, SWITCH(RECORD(is_unbuffered)), "write each record at once" },
 	{ "realtime", 'r', "PRIORITY", take_priority, RECORD(priority), "the writers' SCHED_FIFO priority; 0 for none" },
 	{ "aio", 0, "[=N]", take_aio, 0, "always on" },
+
+	{ "control", 0, "CHANNEL", take_control, RECORD(control), "take commands from fd:CTL[,ACK] or fifo:CTL[,ACK]" },
+	{ "overwrite", 0, SWITCH(SAMPLING(overwrite)), "keep only the newest samples, and write snapshots" },
+	{ "switch-output", 0, "[=WHEN]", take_switch_output, RECORD(rotation), "start a new piece on USR2, or after a size or a time" },
+	{ "switch-output-event", 0, "EVENTS", take_triggers, RECORD(rotation.triggers), "start a new piece when one of these happens" },
+	{ "switch-max-files", 0, "N", take_piece_count, RECORD(rotation.most_pieces), "keep only the newest N pieces" },
+	{ "switch-max-size", 0, "SIZE", take_size, RECORD(rotation.most_bytes), "keep only the newest pieces that fit" },
+	{ "timestamp-filename", 0, SWITCH(RECORD(rotation.stamps_last_piece)), "add the time of the end to the name" },
+	{ "max-size", 0, "SIZE", take_size, RECORD(max_size), "stop when this much has been written" },
+	{ "keep-running", 0, SWITCH(RECORD(keeps_job_running)), "let the job finish after --max-size or stop" },
+
 	{ "summary", 0, "FILE", option_take_text, OWN(summary_path), "write what 'info --json' would say" },
 	{ "max-loss", 0, "PERCENT", take_max_loss, OWN(max_loss), "exit with 125 if more samples are lost" },
 	{ "dry-run", 0, SWITCH(OWN(dry_run)), "print the plan and record nothing" },
@@ -104,13 +114,6 @@ static const struct option_def rows[] = {
 	{ "clang-path", 0, "=", REFUSED, NO_BPF_FILTERS },
 	{ "clang-opt", 0, "=", REFUSED, NO_BPF_FILTERS },
 	{ "latency", 0, NULL, REFUSED, "--switch-events records what 'perf report --latency' needs" },
-	{ "control", 0, "=", REFUSED, NOT_YET },
-	{ "overwrite", 0, NULL, REFUSED, NOT_YET },
-	{ "max-size", 0, "=", REFUSED, NOT_YET },
-	{ "switch-output", 0, "[=]", REFUSED, NOT_YET },
-	{ "switch-output-event", 0, "=", REFUSED, NOT_YET },
-	{ "switch-max-files", 0, "=", REFUSED, NOT_YET },
-	{ "timestamp-filename", 0, NULL, REFUSED, NOT_YET },
 };
 /* clang-format on */
 

@@ -225,29 +225,6 @@ int take_delay(const struct option_use *use)
 			       "not milliseconds, -1, or ascending ranges such as 10-20,30-40");
 }
 
-int take_duration(const struct option_use *use)
-{
-	static const struct word units[] = {
-		{ "", SECOND },
-		{ "s", SECOND },
-		{ "ms", MILLISECOND },
-		{ "m", 60 * SECOND },
-		{ "h", 3600 * SECOND },
-		{ "d", 86400 * SECOND },
-		{ 0 },
-	};
-	const char *unit;
-	uint64_t scale;
-	double count;
-
-	if (!parse_fraction(use->text, &count, &unit) || strchr(unit, ',') ||
-	    words_parse(units, "unit", unit, &scale, use->error) ||
-	    count * (double)scale < MILLISECOND || count * (double)scale > 1e18)
-		return fail(use->error, EINVAL, "not a time such as 10, 2.5s, 500ms, 5m, 2h or 1d");
-	*(uint64_t *)use->field = (uint64_t)(count * (double)scale);
-	return 0;
-}
-
 int take_synthesis(const struct option_use *use)
 {
 	static const struct word parts[] = {

@@ -11,7 +11,9 @@ taker take_events, take_vendor_events, take_filter, take_exclude_self, take_cgro
 taker take_frequency, take_period, take_field_bits, take_choice, take_inverse_choice,
 	take_call_graph, take_branch_filter, take_registers, take_clock;
 /* Targets and timing. */
-taker take_pids, take_user, take_delay, take_duration;
+taker take_pids, take_user, take_delay;
+/* record_rotation.c */
+taker take_control, take_switch_output, take_triggers, take_piece_count, take_size;
 /* The side band. */
 taker take_synthesis, take_thread_count, take_milliseconds, take_debuginfod;
 /* Writers and output. */

@@ -131,15 +131,24 @@ static const struct map_record *as_map_of_code(const uint8_t *record)
 	return map->header.type == PERF_RECORD_MMAP2 && map->protection & PROT_EXEC ? map : NULL;
 }
 
-static void note_file(struct binaries *binaries, const struct map_record *map)
+static struct binary *note_presence(struct binaries *binaries, const struct map_record *map)
 {
 	struct binary *binary;
 
 	if (!map || !map->identity.inode || map->path[0] != '/')
-		return;
+		return NULL;
 	rcu_read_lock();
 	binary = find_or_add(binaries, map);
 	rcu_read_unlock();
+	if (binary && load(binary->last_piece) != load(binaries->piece))
+		store(binary->last_piece, load(binaries->piece));
+	return binary;
+}
+
+static void note_file(struct binaries *binaries, const struct map_record *map)
+{
+	struct binary *binary = note_presence(binaries, map);
+
 	if (binary && !load(binary->is_settled))
 		note_use(binaries, binary, map);
 }
@@ -201,6 +210,19 @@ void binaries_note_synthesized(struct binaries *binaries, const uint8_t *records
 		binaries_note_files(binaries, records, size);
 	for (size_t at = 0; at < size; at += record_header(records + at).size)
 		note_anonymous(binaries, as_map_of_code(records + at), time);
+}
+
+void binaries_begin_piece(struct binaries *binaries, uint32_t piece)
+{
+	store(binaries->piece, piece);
+}
+
+void binaries_carry_over(struct binaries *binaries, const uint8_t *records, size_t size)
+{
+	rcu_register_thread();
+	for (size_t at = 0; at < size; at += record_header(records + at).size)
+		note_presence(binaries, as_map_of_code(records + at));
+	rcu_unregister_thread();
 }
 
 int binary_open(const struct binary *binary, const struct mapped_at *user)

@@ -24,6 +24,7 @@ struct binary {
 	/* Atomic. A torn entry only makes one way of opening the file fail. */
 	struct mapped_at users[RECENT_USERS];
 	uint32_t use_count;
+	uint32_t last_piece; /* of the recording, in which it was mapped */
 	bool is_queued;
 	bool is_wanted; /* a process that had a sample maps it */
 	bool is_settled; /* so there is nothing more to tell */
@@ -51,6 +52,7 @@ struct binaries {
 	size_t arena_used; /* atomic */
 	uint64_t *sampled_pids; /* atomic bits; NULL if every process counts as sampled */
 	bool has_new_pids; /* atomic */
+	uint32_t piece; /* atomic: the number of the one being written */
 	struct anonymous_code *anonymous; /* NULL unless JIT code is wanted */
 	size_t anonymous_count; /* atomic */
 	int wake_fd;
@@ -65,6 +67,10 @@ void binaries_note_record(struct binaries *binaries, const uint8_t *record, uint
 void binaries_note_synthesized(struct binaries *binaries, const uint8_t *records, size_t size,
 			       uint64_t time);
 void binaries_note_files(struct binaries *binaries, const uint8_t *records, size_t size);
+
+void binaries_begin_piece(struct binaries *binaries, uint32_t piece);
+/* Records that are repeated in that piece. For a thread that is not registered. */
+void binaries_carry_over(struct binaries *binaries, const uint8_t *records, size_t size);
 
 static inline bool binaries_was_sampled(const struct binaries *binaries, uint32_t pid)
 {

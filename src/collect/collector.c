@@ -27,6 +27,7 @@ struct collector {
 	char *recording_path, *vmlinux;
 	pthread_t thread;
 	bool should_stop; /* atomic */
+	uint32_t hurried, caught_up; /* atomic counts */
 	bool has_ended; /* and is joined */
 
 	/* The thread's. */
@@ -54,7 +55,8 @@ static void settle(struct collector *collector, struct binary *binary)
 	__atomic_store_n(&binary->is_settled, true, __ATOMIC_RELAXED);
 	findings_count_missed(&collector->findings, -binary->is_missed);
 	if (build_id_of_file(binary->fd, &binary->id))
-		findings_add(&collector->findings, binary->path, &binary->id, false);
+		findings_add(&collector->findings, binary->path, &binary->id, false,
+			     &binary->last_piece);
 	if (vec_add(&collector->to_copy, binary))
 		file_close(&binary->fd);
 }
@@ -140,7 +142,7 @@ static void collect_vdso(struct collector *collector)
 
 	if (!build_id_of_vdso(&entry.id, &image.bytes, &image.size))
 		return;
-	findings_add(&collector->findings, entry.path, &entry.id, false);
+	findings_add(&collector->findings, entry.path, &entry.id, false, NULL);
 	depot_add(&collector->depot, &entry, &image);
 }
 
@@ -151,7 +153,7 @@ static void collect_module(struct collector *collector, const struct module *mod
 	int fd = is_wanted ? open(module->path, O_RDONLY | O_CLOEXEC) : -1;
 
 	if (module->id.size)
-		findings_add(&collector->findings, module->path, &module->id, true);
+		findings_add(&collector->findings, module->path, &module->id, true, NULL);
 	if (fd >= 0)
 		depot_add_binary(&collector->depot, module->path, &(struct build_id){ 0 }, fd);
 	file_close(&fd);
@@ -167,7 +169,8 @@ static void collect_kernel(struct collector *collector)
 	 */
 	if (build_id_of_kernel(&id))
 		findings_add(&collector->findings,
-			     image >= 0 ? collector->vmlinux : "[kernel.kallsyms]", &id, true);
+			     image >= 0 ? collector->vmlinux : "[kernel.kallsyms]", &id, true,
+			     NULL);
 	modules_list(&modules, true);
 	vec_for_each(module, &modules)
 		collect_module(collector, module);
@@ -178,9 +181,18 @@ static void collect_kernel(struct collector *collector)
 	file_close(&image);
 }
 
+static void collect_kernel_once(struct collector *collector)
+{
+	if (collector->wants_kernel)
+		collect_kernel(collector);
+	collector->wants_kernel = false;
+}
+
 static void work_off(struct collector *collector, bool is_last_time)
 {
 	do {
+		/* Acquire, against collector_hurry(): what is to be looked at came before it. */
+		uint32_t hurried = __atomic_load_n(&collector->hurried, __ATOMIC_ACQUIRE);
 		struct binary *binary;
 
 		jit_watch(&collector->jit, &collector->binaries);
@@ -188,6 +200,9 @@ static void work_off(struct collector *collector, bool is_last_time)
 		while ((binary = binaries_take_news(&collector->binaries)))
 			open_binary(collector, binary);
 		review_held(collector, is_last_time);
+		if (hurried != __atomic_load_n(&collector->caught_up, __ATOMIC_RELAXED))
+			collect_kernel_once(collector);
+		__atomic_store_n(&collector->caught_up, hurried, __ATOMIC_RELAXED);
 		if (collector->to_copy.count)
 			copy_next_binary(collector);
 	} while (collector->to_copy.count);
@@ -212,10 +227,8 @@ static void *run_collector(void *argument)
 		is_last_time = __atomic_load_n(&collector->should_stop, __ATOMIC_ACQUIRE);
 		work_off(collector, is_last_time);
 		/* It is slow the first time, so not while the job maps its files. */
-		if (collector->wants_kernel && (is_quiet || is_last_time)) {
-			collect_kernel(collector);
-			collector->wants_kernel = false;
-		}
+		if (is_quiet || is_last_time)
+			collect_kernel_once(collector);
 	}
 	if (depot_has_bundle(&collector->depot))
 		jit_bundle(&collector->jit, &collector->binaries, &collector->depot,
@@ -308,13 +321,32 @@ static void stop(struct collector *collector, bool awaits_bundle)
 		 cpu_time_of(collector->thread) != progress);
 }
 
-void collector_finish(struct collector *collector, struct features *features,
-		      struct buffer *records)
+void collector_hurry(struct collector *collector)
+{
+	if (!collector)
+		return;
+	__atomic_fetch_add(&collector->hurried, 1, __ATOMIC_RELEASE);
+	eventfd_write(collector->binaries.wake_fd, 1);
+}
+
+bool collector_has_caught_up(const struct collector *collector)
+{
+	return !collector || __atomic_load_n(&collector->caught_up, __ATOMIC_RELAXED) ==
+				     __atomic_load_n(&collector->hurried, __ATOMIC_RELAXED);
+}
+
+void collector_describe(struct collector *collector, uint32_t piece, struct features *features)
+{
+	if (collector)
+		findings_describe(&collector->findings, piece, features);
+}
+
+void collector_finish(struct collector *collector, struct buffer *records)
 {
 	if (!collector)
 		return;
 	stop(collector, depot_has_bundle(&collector->depot));
-	findings_describe(&collector->findings, collector->maps_have_ids, features);
+
 	if (collector->has_ended)
 		buffer_put_buffer(records, &collector->jit_records.records);
 	else
@@ -328,6 +360,7 @@ bool collector_conclude(struct collector *collector, const char *debuginfod_urls
 
 	if (!collector)
 		return true;
+	findings_report(&collector->findings, collector->maps_have_ids);
 	if (debuginfod_urls && collector->has_ended)
 		findings_fetch_debug_files(&collector->findings, debuginfod_urls,
 					   &collector->depot);

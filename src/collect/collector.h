@@ -33,12 +33,16 @@ int collector_start(struct collector **collector, const struct collector_setup *
 
 /* The rest take NULL. */
 struct binaries *collector_binaries(struct collector *collector);
+/* Has it look at all that has been noted so far. */
+void collector_hurry(struct collector *collector);
+bool collector_has_caught_up(const struct collector *collector);
 /*
- * Once nothing notes maps any more. Adds the BUILD_ID feature to `features`, and the records that a
- * bundle needs to `records`. It does not wait for a thread that is stuck on a file.
+ * Once nothing notes maps any more. Adds the records that a bundle needs to `records`. It does not
+ * wait for a thread that is stuck on a file.
  */
-void collector_finish(struct collector *collector, struct features *features,
-		      struct buffer *records);
+void collector_finish(struct collector *collector, struct buffer *records);
+/* The BUILD_ID feature, from what has been found so far. */
+void collector_describe(struct collector *collector, uint32_t piece, struct features *features);
 /* After that: fetches debug files if asked to, and says what failed. False if the bundle is not
  * whole. */
 bool collector_conclude(struct collector *collector, const char *debuginfod_urls);

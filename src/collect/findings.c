@@ -20,9 +20,9 @@ void findings_free(struct findings *findings)
 }
 
 void findings_add(struct findings *findings, const char *path, const struct build_id *id,
-		  bool is_kernel)
+		  bool is_kernel, const uint32_t *last_piece)
 {
-	struct finding finding = { strdup(path), *id, is_kernel };
+	struct finding finding = { strdup(path), *id, is_kernel, last_piece };
 
 	pthread_mutex_lock(&findings->lock);
 	finding.number = findings->list.count;
@@ -72,34 +72,47 @@ static int compare_findings(const void *a, const void *b)
 	return order ? order : (first->number > second->number) - (first->number < second->number);
 }
 
-/* The table has one id for a path. Returns a path that had two, or NULL. */
-static const char *put_table(struct findings *findings, struct buffer *payload)
+static bool is_in_piece(const struct finding *finding, uint32_t piece)
 {
-	const struct finding *kept = NULL;
-	const char *ambiguous = NULL;
+	return !finding->last_piece ||
+	       __atomic_load_n(finding->last_piece, __ATOMIC_RELAXED) >= piece;
+}
+
+/* The table has one id for a path: the first that ran in this piece, or else the latest. */
+static void put_table(struct findings *findings, uint32_t piece, struct buffer *payload)
+{
+	const struct finding *kept = findings->list.items;
 
 	qsort(findings->list.items, findings->list.count, sizeof(struct finding), compare_findings);
 	vec_for_each(finding, &findings->list) {
-		if (!kept || strcmp(kept->path, finding->path) != 0)
-			put_finding(payload, kept = finding);
-		else if (!build_ids_are_equal(&kept->id, &finding->id))
-			ambiguous = kept->path;
+		if (strcmp(kept->path, finding->path) != 0) {
+			put_finding(payload, kept);
+			kept = finding;
+		} else if (!is_in_piece(kept, piece)) {
+			kept = finding;
+		} else if (is_in_piece(finding, piece) &&
+			   !build_ids_are_equal(&kept->id, &finding->id)) {
+			findings->ambiguous = kept->path;
+		}
 	}
-	return ambiguous;
+	put_finding(payload, kept);
 }
 
-void findings_describe(struct findings *findings, bool maps_have_ids, struct features *features)
+void findings_describe(struct findings *findings, uint32_t piece, struct features *features)
 {
-	const char *ambiguous;
-
 	pthread_mutex_lock(&findings->lock);
-	ambiguous = findings->list.count
-			    ? put_table(findings, feature_begin(features, FEATURE_BUILD_ID))
-			    : NULL;
-	if (ambiguous && !maps_have_ids)
+	if (findings->list.count)
+		put_table(findings, piece, feature_begin(features, FEATURE_BUILD_ID));
+	pthread_mutex_unlock(&findings->lock);
+}
+
+void findings_report(struct findings *findings, bool maps_have_ids)
+{
+	pthread_mutex_lock(&findings->lock);
+	if (findings->ambiguous && !maps_have_ids)
 		log_warning("different binaries ran as %s, and perf will take all for the first: "
 			    "use --buildid-mmap",
-			    ambiguous);
+			    findings->ambiguous);
 	if (findings->contradicted)
 		log_warning("%s has the build id of a cached binary with other code, which perf "
 			    "will show in its place: see 'perf buildid-cache --update'",

@@ -1,5 +1,6 @@
 #include "event/channel.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -15,7 +16,9 @@ static size_t mapping_size(const struct channel *channel)
 
 static int map_ring(struct channel *channel, int fd, struct error *error)
 {
-	void *page = mmap(NULL, mapping_size(channel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	/* The kernel overwrites a ring whose tail cannot be stored. */
+	void *page = mmap(NULL, mapping_size(channel),
+			  PROT_READ | (channel->overwrites ? 0 : PROT_WRITE), MAP_SHARED, fd, 0);
 	int err;
 
 	if (page != MAP_FAILED) {
@@ -31,12 +34,18 @@ static int map_ring(struct channel *channel, int fd, struct error *error)
 	return err == -EPERM || err == -ENOMEM ? CHANNEL_RINGS_TOO_LARGE : err;
 }
 
+static bool needs_stand_in(const struct channel *channel, pid_t tid)
+{
+	return channel->is_down && tid < 0;
+}
+
 static int connect_descriptor(struct channel *channel, struct descriptor *descriptor,
 			      const struct event *event, struct error *error)
 {
-	if (ioctl(descriptor->fd, PERF_EVENT_IOC_ID, &descriptor->id))
+	if (ioctl(descriptor->fd, PERF_EVENT_IOC_ID, &descriptor->kernel_id))
 		return fail_errno(error, "cannot read the id of %s", event->name);
-	if (event->filter && ioctl(descriptor->fd, PERF_EVENT_IOC_SET_FILTER, event->filter)) {
+	if (event->filter && !needs_stand_in(channel, descriptor->tid) &&
+	    ioctl(descriptor->fd, PERF_EVENT_IOC_SET_FILTER, event->filter)) {
 		int err = fail_errno(error, "the kernel refuses the filter '%s' on %s",
 				     event->filter, event->name);
 
@@ -52,24 +61,68 @@ static int connect_descriptor(struct channel *channel, struct descriptor *descri
 	return 0;
 }
 
-static int open_once(struct channel_set *set, const struct channel *channel, size_t index,
-		     pid_t tid)
+static bool is_always_on(const struct event *event)
 {
-	const struct event *event = &set->events->items[index];
-	struct perf_event_attr attr = event->attr;
-	int group = event->leader == index ? -1 : set->group_fds.items[event->leader];
+	return event->is_tracking || event->is_cpu_wide;
+}
 
-	/* Waking is our own affair, and stays out of the attr that is stored. */
+/* What is our own affair stays out of the attr that is stored. */
+static struct perf_event_attr attr_to_open(const struct event *event, const struct channel *channel)
+{
+	struct perf_event_attr attr = event->attr;
+
 	attr.watermark = 1;
 	attr.wakeup_watermark = (uint32_t)channel->wakeup_bytes;
+	if (is_always_on(event))
+		attr.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED;
 	if (event->is_off_cpu)
 		attr.sample_type = (attr.sample_type | PERF_SAMPLE_RAW) &
 				   ~(uint64_t)(PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
 					       PERF_SAMPLE_CGROUP);
+	return attr;
+}
+
+/* An offline CPU takes only events of a task. An idle one of ours holds the ring, and an id. */
+static int open_stand_in(const struct event *event, const struct channel *channel)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	attr.watermark = 1;
+	attr.wakeup_watermark = (uint32_t)channel->wakeup_bytes;
+	attr.write_backward = channel->overwrites;
+	attr.use_clockid = event->attr.use_clockid;
+	attr.clockid = event->attr.clockid;
+	return sys_perf_event_open(&attr, 0, channel->cpu, -1, 0);
+}
+
+static int open_attr(struct channel_set *set, const struct channel *channel, size_t index,
+		     pid_t tid, const struct perf_event_attr *attr)
+{
+	const struct event *event = &set->events->items[index];
+	int group = event->leader == index ? -1 : set->group_fds.items[event->leader];
+
 	if (event->cgroup_fd >= 0)
-		return sys_perf_event_open(&attr, event->cgroup_fd, channel->cpu, group,
+		return sys_perf_event_open(attr, event->cgroup_fd, channel->cpu, group,
 					   PERF_FLAG_PID_CGROUP);
-	return sys_perf_event_open(&attr, tid, channel->cpu, group, 0);
+	return sys_perf_event_open(attr, tid, channel->cpu, group, 0);
+}
+
+static int open_or_fall_back(struct channel_set *set, const struct channel *channel, size_t index,
+			     pid_t tid)
+{
+	struct event *event = &set->events->items[index];
+	/* All descriptors of an event share one stored attr, so only the first may weaken it. */
+	bool is_first = set->group_fds.items[index] < 0;
+	int fd;
+
+	do {
+		struct perf_event_attr attr = attr_to_open(event, channel);
+
+		fd = open_attr(set, channel, index, tid, &attr);
+	} while (fd < 0 && is_first && fallback_try(&set->fallbacks, set->events, event, fd));
+	if (fd >= 0)
+		set->group_fds.items[index] = fd;
+	return fd;
 }
 
 static int open_event(struct channel_set *set, struct channel *channel, size_t index, pid_t tid,
@@ -77,18 +130,14 @@ static int open_event(struct channel_set *set, struct channel *channel, size_t i
 {
 	struct descriptor descriptor = { .event = (uint32_t)index, .tid = tid };
 	struct event *event = &set->events->items[index];
-	/* All descriptors of an event share one stored attr, so only the first may weaken it. */
-	bool is_first = set->group_fds.items[index] < 0;
 	int err;
 
-	do
-		descriptor.fd = open_once(set, channel, index, tid);
-	while (descriptor.fd < 0 && is_first &&
-	       fallback_try(&set->fallbacks, set->events, event, descriptor.fd));
+	descriptor.fd = needs_stand_in(channel, tid) ? open_stand_in(event, channel)
+						     : open_or_fall_back(set, channel, index, tid);
 	if (descriptor.fd < 0)
 		return obstacle_explain(event, tid, channel->cpu, descriptor.fd, error);
-	set->group_fds.items[index] = descriptor.fd;
 	err = connect_descriptor(channel, &descriptor, event, error);
+	descriptor.id = descriptor.kernel_id;
 	if (!err && vec_add(&channel->descriptors, descriptor))
 		err = fail_memory(error);
 	if (err)
@@ -96,42 +145,64 @@ static int open_event(struct channel_set *set, struct channel *channel, size_t i
 	return err;
 }
 
-int channels_open(struct channel_set *set, pid_t tid, struct error *error)
-{
-	while (set->group_fds.count < set->events->count)
-		if (vec_add(&set->group_fds, -1))
-			return fail_memory(error);
-	vec_for_each(channel, set) {
-		if (channel->cpu < 0 && channel->tid != tid)
-			continue;
-		for (size_t i = 0; i < set->events->count; i++) {
-			const struct event *event = &set->events->items[i];
-			int err = 0;
-
-			if (event->is_tracking == channel->is_tracking && !event->is_cpu_wide &&
-			    event_counts_on(event, channel->cpu))
-				err = open_event(set, channel, i, tid, error);
-			if (err)
-				return err;
-		}
-	}
-	return 0;
-}
-
-int channels_open_cpu_wide(struct channel_set *set, hwloc_const_bitmap_t online,
-			   struct error *error)
+static int open_on_channel(struct channel_set *set, struct channel *channel, pid_t tid,
+			   bool cpu_wide, struct error *error)
 {
 	int err = 0;
 
-	vec_for_each(channel, set) {
-		if (channel->cpu < 0 || !hwloc_bitmap_isset(online, (unsigned)channel->cpu))
-			continue;
-		vec_for_each(event, set->events)
-			if (!err && event->is_cpu_wide &&
-			    event->is_tracking == channel->is_tracking)
-				err = open_event(set, channel, (size_t)(event - set->events->items),
-						 -1, error);
-	}
+	vec_for_each(event, set->events)
+		if (!err && event->is_cpu_wide == cpu_wide &&
+		    event->is_tracking == channel->is_tracking &&
+		    event->attr.write_backward == channel->overwrites &&
+		    event_counts_on(event, channel->cpu))
+			err = open_event(set, channel, (size_t)(event - set->events->items), tid,
+					 error);
+	return err;
+}
+
+int channels_open(struct channel_set *set, pid_t tid, struct error *error)
+{
+	int err = 0;
+
+	while (set->group_fds.count < set->events->count)
+		if (vec_add(&set->group_fds, -1))
+			return fail_memory(error);
+	vec_for_each(channel, set)
+		if (!err && (channel->cpu >= 0 || channel->tid == tid))
+			err = open_on_channel(set, channel, tid, false, error);
+	return err;
+}
+
+int channels_open_cpu_wide(struct channel_set *set, struct error *error)
+{
+	int err = 0;
+
+	vec_for_each(channel, set)
+		if (!err && channel->cpu >= 0)
+			err = open_on_channel(set, channel, -1, true, error);
+	return err;
+}
+
+int channel_reopen(struct channel_set *set, struct channel *channel, struct descriptor *descriptor,
+		   struct error *error)
+{
+	const struct event *event = &set->events->items[descriptor->event];
+	struct perf_event_attr attr = attr_to_open(event, channel);
+	struct descriptor fresh = *descriptor;
+	int err;
+
+	attr.disabled = event->leader == descriptor->event;
+	fresh.fd = open_attr(set, channel, descriptor->event, -1, &attr);
+	if (fresh.fd < 0)
+		return obstacle_explain(event, -1, channel->cpu, fresh.fd, error);
+	/* The mapping keeps the first event alive, and with it the ring and whoever polls that. */
+	err = connect_descriptor(channel, &fresh, event, error);
+	if (!err && dup3(fresh.fd, descriptor->fd, O_CLOEXEC) < 0)
+		err = fail_errno(error, "cannot reopen %s", event->name);
+	close(fresh.fd);
+	if (!err)
+		descriptor->kernel_id = fresh.kernel_id;
+	set->group_fds.items[descriptor->event] = descriptor->fd;
 	return err;
 }
 
@@ -154,6 +225,11 @@ void channels_free(struct channel_set *set)
 	fallbacks_free(&set->fallbacks);
 }
 
+void descriptor_enable(const struct descriptor *descriptor, bool enable)
+{
+	ioctl(descriptor->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 void channels_enable(const struct channel_set *set, bool tracking, bool enable)
 {
 	vec_for_each(channel, set) {
@@ -162,11 +238,19 @@ void channels_enable(const struct channel_set *set, bool tracking, bool enable)
 		vec_for_each(descriptor, &channel->descriptors) {
 			const struct event *event = &set->events->items[descriptor->event];
 
-			if (event->leader == descriptor->event && !event->is_cpu_wide)
-				ioctl(descriptor->fd,
-				      enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+			if (event->leader == descriptor->event && !event->is_cpu_wide &&
+			    !needs_stand_in(channel, descriptor->tid))
+				descriptor_enable(descriptor, enable);
 		}
 	}
+}
+
+void channels_enable_event(const struct channel_set *set, size_t event, bool enable)
+{
+	vec_for_each(channel, set)
+		vec_for_each(descriptor, &channel->descriptors)
+			if (descriptor->event == event && !needs_stand_in(channel, descriptor->tid))
+				descriptor_enable(descriptor, enable);
 }
 
 bool channels_have_live_tasks(const struct channel_set *set)
@@ -188,19 +272,34 @@ bool channels_have_live_tasks(const struct channel_set *set)
 	return false;
 }
 
-bool descriptor_read_lost(const struct descriptor *descriptor, uint64_t read_format, uint64_t *lost)
+bool descriptor_read_lost(int fd, uint64_t kernel_id, uint64_t read_format, uint64_t *lost)
 {
 	uint64_t values[2048]; /* the kernel caps a group's answer at 16 KiB */
-	ssize_t got =
-		read_format & PERF_FORMAT_LOST ? read(descriptor->fd, values, sizeof(values)) : 0;
+	ssize_t got = read_format & PERF_FORMAT_LOST ? read(fd, values, sizeof(values)) : 0;
 	const uint64_t *end = values + MAX(got, 0) / sizeof(uint64_t);
 
 	/* Alone or in a group, the answer ends in {value, id, lost} for each event. */
 	for (; end - values >= 3; end -= 3) {
-		if (end[-2] == descriptor->id) {
+		if (end[-2] == kernel_id) {
 			*lost = end[-1];
 			return true;
 		}
 	}
 	return false;
+}
+
+const struct descriptor *channel_find_pulse(const struct channel_set *set,
+					    const struct channel *channel)
+{
+	vec_for_each(descriptor, &channel->descriptors)
+		if (descriptor->tid < 0 && is_always_on(&set->events->items[descriptor->event]))
+			return descriptor;
+	return NULL;
+}
+
+uint64_t descriptor_read_pulse(const struct descriptor *descriptor)
+{
+	uint64_t values[8] = { 0 }; /* the count, and then the time enabled */
+
+	return read(descriptor->fd, values, sizeof(values)) > 0 ? values[1] : 0;
 }

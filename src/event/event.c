@@ -90,3 +90,19 @@ int event_add_filter(struct event *event, const char *filter, struct error *erro
 	event->filter = joined;
 	return 0;
 }
+
+bool events_overwrite_any(const struct event_list *events)
+{
+	vec_for_each(event, events)
+		if (event->attr.write_backward)
+			return true;
+	return false;
+}
+
+bool events_overwrite_all(const struct event_list *events)
+{
+	vec_for_each(event, events)
+		if (!event->is_tracking && !event->attr.write_backward)
+			return false;
+	return true;
+}

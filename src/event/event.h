@@ -35,6 +35,7 @@ struct event_wishes {
 	uint64_t frequency;
 	struct call_graph call_graph;
 	enum choice inherit;
+	enum choice overwrite;
 	bool highest_precision;
 	bool reads_counters;
 	bool weak_group;
@@ -73,6 +74,9 @@ int event_list_add(struct event_list *events, const char *name, struct event **a
 void event_list_truncate(struct event_list *events, size_t count);
 void event_list_free(struct event_list *events);
 bool events_see_kernel(const struct event_list *events);
+/* Whether any, or all, of the events that take samples keep only their newest. */
+bool events_overwrite_any(const struct event_list *events);
+bool events_overwrite_all(const struct event_list *events);
 size_t event_group_size(const struct event_list *events, size_t leader);
 
 int event_rename(struct event *event, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -221,6 +221,7 @@ static int add_off_cpu_event(struct event_list *events, const struct sampling *s
 		return err;
 	make_cpu_wide(event);
 	event->is_off_cpu = true;
+	event->attr.write_backward = sampling->overwrite;
 	event->attr.config = PERF_COUNT_SW_BPF_OUTPUT;
 	event->attr.sample_type |= PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
 				   (sampling->cgroups ? PERF_SAMPLE_CGROUP : 0);
@@ -270,10 +271,21 @@ static int add_tracking_event(struct event_list *events, const struct sampling *
 	attr->build_id = sampling->build_ids_in_maps;
 	attr->ksymbol = !sampling->text_pokes;
 	attr->bpf_event = !sampling->text_pokes && !sampling->no_bpf_events;
-	attr->context_switch = sampling->switch_events;
+	/* A flight recorder keeps only the newest of these too. */
+	(events_overwrite_all(events) ? &events->items[0].attr : attr)->context_switch =
+		sampling->switch_events;
 	attr->cgroup = sampling->cgroups;
 	attr->namespaces = sampling->namespaces;
 	return 0;
+}
+
+bool sampling_overwrites(const struct sampling *sampling, const struct event_list *events,
+			 const struct event *event)
+{
+	/* A group shares a ring. */
+	enum choice wish = events->items[event->leader].wishes.overwrite;
+
+	return wish ? wish == CHOICE_YES : sampling->overwrite;
 }
 
 int sampling_configure(struct event_list *events, const struct sampling *sampling,
@@ -291,6 +303,7 @@ int sampling_configure(struct event_list *events, const struct sampling *samplin
 		set_counter_reading(events, event, sampling);
 		if (sampling->no_samples)
 			event->attr.sample_period = 0;
+		event->attr.write_backward = sampling_overwrites(sampling, events, event);
 		event->attr.disabled = leads; /* members start and stop with their leader */
 		event->attr.enable_on_exec = leads && context->starts_at_exec;
 	}

@@ -20,6 +20,7 @@ struct sampling {
 	int clock;
 	bool strict_frequency;
 	bool no_samples;
+	bool overwrite;
 	bool thread_counts;
 	bool running_time;
 	bool only_user, only_kernel;
@@ -44,6 +45,9 @@ struct sampling_context {
 	bool tracking_starts_at_exec;
 };
 
+/* Whether `event`, one of `events`, is to keep only its newest samples. */
+bool sampling_overwrites(const struct sampling *sampling, const struct event_list *events,
+			 const struct event *event);
 /* Completes each event's attr, and appends our own events, of which the tracking event is last. */
 int sampling_configure(struct event_list *events, const struct sampling *sampling,
 		       const struct sampling_context *context, struct error *error);

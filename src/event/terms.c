@@ -113,6 +113,18 @@ static int set_no_inherit(struct event *event, const char *value, struct error *
 	return 0;
 }
 
+static int set_overwrite(struct event *event, const char *value, struct error *error)
+{
+	event->wishes.overwrite = strcmp(value, "0") == 0 ? CHOICE_NO : CHOICE_YES;
+	return 0;
+}
+
+static int set_no_overwrite(struct event *event, const char *value, struct error *error)
+{
+	event->wishes.overwrite = strcmp(value, "0") == 0 ? CHOICE_YES : CHOICE_NO;
+	return 0;
+}
+
 static int require_time(struct event *event, const char *value, struct error *error)
 {
 	if (strcmp(value, "1") != 0)
@@ -136,8 +148,8 @@ static const struct {
 	{ "inherit", set_inherit },
 	{ "no-inherit", set_no_inherit },
 	{ "time", require_time },
-	{ "overwrite", NULL },
-	{ "no-overwrite", NULL },
+	{ "overwrite", set_overwrite },
+	{ "no-overwrite", set_no_overwrite },
 	{ "aux-output", NULL },
 	{ "aux-action", NULL },
 	{ "aux-sample-size", NULL },

@@ -17,6 +17,7 @@ enum note_kind {
 	NOTE_WRITER_END = 5,
 	NOTE_END = 6,
 	NOTE_FEATURE_TABLE = 7,
+	NOTE_GAP = 8,
 };
 
 struct note_header {
@@ -79,6 +80,18 @@ struct note_end {
 	uint64_t side_band_bytes; /* the size of data.side; 0 in a single file or a pipe */
 };
 
+enum gap_cause {
+	GAP_PAUSE = 0, /* the subject is an event, or -1 for all */
+	GAP_CPU_OFFLINE = 1, /* the subject is the CPU */
+};
+
+/* A time in which no samples were taken. */
+struct note_gap {
+	uint64_t from, to;
+	uint32_t cause;
+	int32_t subject;
+};
+
 /* Where the features of an unfinished single file lie. An absent feature has offset 0. */
 struct note_feature_table {
 	struct section sections[FEATURE_COUNT];
@@ -86,7 +99,8 @@ struct note_feature_table {
 
 static_assert(sizeof(struct note_header) == 24 && sizeof(struct note_start) == 16 &&
 		      sizeof(struct note_writer) == 16 && sizeof(struct note_loss) == 32 &&
-		      sizeof(struct note_writer_end) == 40 && sizeof(struct note_end) == 24,
+		      sizeof(struct note_writer_end) == 40 && sizeof(struct note_end) == 24 &&
+		      sizeof(struct note_gap) == 24,
 	      "on-disk layout");
 
 #define NOTE_SIZE(body) (sizeof(struct note_header) + sizeof(body))

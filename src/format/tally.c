@@ -126,6 +126,14 @@ int tally_merge(struct tally *sum, const struct tally *tally)
 	return 0;
 }
 
+void tally_reset(struct tally *tally)
+{
+	vec_for_each(row, &tally->rows)
+		row->counts = (struct counts){ 0 };
+	tally->timeline = (struct timeline){ 0 };
+	tally->first_sample_time = tally->last_sample_time = 0;
+}
+
 struct counts tally_total(const struct tally *tally)
 {
 	struct counts total = { 0 };

@@ -58,5 +58,7 @@ void tally_sample_times(struct tally *tally, uint64_t first, uint64_t last);
 void tally_loss(struct tally *tally, struct counts *counts, const struct note_loss *loss);
 void tally_throttle(struct tally *tally, struct counts *counts, uint64_t time);
 int tally_merge(struct tally *sum, const struct tally *tally);
+/* Back to zero. The rows stay where they are. */
+void tally_reset(struct tally *tally);
 struct counts tally_total(const struct tally *tally);
 void tally_free(struct tally *tally);

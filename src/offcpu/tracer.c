@@ -191,6 +191,12 @@ void tracer_enable(struct tracer *tracer, bool enable)
 			 __ATOMIC_RELAXED);
 }
 
+void tracer_reconnect(struct tracer *tracer, const struct channel_set *channels)
+{
+	if (tracer)
+		connect_events(tracer, channels);
+}
+
 void tracer_detach(struct tracer *tracer)
 {
 	if (!tracer)
@@ -252,6 +258,10 @@ int tracer_start(struct tracer **tracer, const struct tracer_setup *setup, struc
 }
 
 void tracer_enable(struct tracer *tracer, bool enable)
+{
+}
+
+void tracer_reconnect(struct tracer *tracer, const struct channel_set *channels)
 {
 }
 

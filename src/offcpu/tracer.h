@@ -22,6 +22,8 @@ int tracer_start(struct tracer **tracer, const struct tracer_setup *setup, struc
 
 /* All of these take NULL. */
 void tracer_enable(struct tracer *tracer, bool enable);
+/* After descriptors have been reopened. */
+void tracer_reconnect(struct tracer *tracer, const struct channel_set *channels);
 /* Afterwards nothing more reaches the rings. */
 void tracer_detach(struct tracer *tracer);
 

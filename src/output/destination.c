@@ -261,6 +261,18 @@ int destination_claim(struct destination *destination, const char *path, bool as
 	return err ? err : check_names(destination, &occupant, error);
 }
 
+int destination_claim_next(struct destination *next, const struct destination *current,
+			   const char *path, struct error *error)
+{
+	*next = *current;
+	next->path = path;
+	next->fd = -1;
+	next->is_in_place = false;
+	next->parent = fcntl(current->parent, F_DUPFD_CLOEXEC, 0);
+	return next->parent < 0 ? fail_errno(error, "cannot write to %s", next->path)
+				: claim_staging(next, error);
+}
+
 static bool is_staged(const struct destination *destination)
 {
 	return destination->parent >= 0 &&
@@ -289,17 +301,23 @@ int destination_publish(const struct destination *destination, struct error *err
 		   : 0;
 }
 
+void destination_note_name(struct destination *destination, const char *name)
+{
+	memmove(destination->aside_path, destination->path, (size_t)destination->folder_length);
+	snprintf(destination->aside_path + destination->folder_length, NAME_MAX + 1, "%s", name);
+	destination->path = destination->aside_path;
+}
+
 bool destination_publish_aside(struct destination *destination)
 {
 	char name[NAME_MAX + 1];
 
 	if (snprintf(name, sizeof(name), "%s.%d", destination->name, getpid()) > NAME_MAX ||
-	    snprintf(destination->aside_path, PATH_MAX, "%.*s%s", destination->folder_length,
-		     destination->path, name) >= PATH_MAX ||
+
 	    faccessat(destination->parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
 	    renameat(destination->parent, destination->staging_name, destination->parent, name))
 		return false;
-	destination->path = destination->aside_path;
+	destination_note_name(destination, name);
 	return true;
 }
 

@@ -17,8 +17,9 @@ struct destination {
 	char name[NAME_MAX + 1];
 	char old_name[NAME_MAX + 1];
 	char staging_name[NAME_MAX + 1];
+	char closing_name[NAME_MAX + 1]; /* see stamp.h */
 	int folder_length; /* the part of the path before the name */
-	char aside_path[PATH_MAX];
+	char aside_path[PATH_MAX + NAME_MAX];
 };
 
 /* Whether writing to `path` is writing to our standard output. */
@@ -29,12 +30,17 @@ bool destination_is_pipe(const char *path);
 /* Changes nothing that exists. destination_close() is needed whatever it returns. */
 int destination_claim(struct destination *destination, const char *path, bool as_directory,
 		      struct error *error);
+/* The same place, for the next piece of a rotated recording. */
+int destination_claim_next(struct destination *next, const struct destination *current,
+			   const char *path, struct error *error);
 /* These two may be repeated, by any process, after one that was killed in the middle. */
 int destination_publish(const struct destination *destination, struct error *error);
 void destination_discard(const struct destination *destination);
 /* If that fails: the recording becomes NAME.PID, and `path` with it. */
 bool destination_publish_aside(struct destination *destination);
 
+/* It has been renamed, so `path` changes. */
+void destination_note_name(struct destination *destination, const char *name);
 /* The absolute path that the recording has once it is published. */
 void destination_real_path(const struct destination *destination, char path[PATH_MAX]);
 

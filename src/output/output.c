@@ -1,6 +1,7 @@
 #include "output/output.h"
 
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,16 +45,45 @@ int output_describe_failure(const struct output *output, const struct sink *sink
 	return fail_to_write(output, sink->name, sink->failure, error);
 }
 
-int output_claim(struct output *output, const char *path, bool as_directory, size_t most_writers,
-		 struct error *error)
+static void entrust(struct output *output, bool takes_stamp)
+{
+	stamp_choose_closing_name(&output->destination);
+	output->ward = guardian_adopt(output->guardian, &output->destination);
+	output->ward->takes_stamp = takes_stamp;
+}
+
+static void assign(struct output *output, enum guardian_duty duty)
+{
+	if (output->ward)
+		output->ward->duty = duty;
+}
+
+int output_claim(struct output *output, const struct output_setup *setup, struct error *error)
 {
 	int err;
 
-	*output = (struct output){ .is_claimed = true, .reserve_fd = -1 };
-	err = destination_claim(&output->destination, path, as_directory, error);
+	*output = (struct output){ .is_claimed = true,
+				   .guardian = setup->guardian,
+				   .reserve_fd = -1 };
+	err = destination_claim(&output->destination, setup->path, setup->as_directory, error);
 	if (err || output->destination.form == FORM_PIPE)
 		return err;
-	return guardian_start(&output->guardian, &output->destination, most_writers + 1, error);
+	entrust(output, setup->takes_stamp);
+	return setup->is_renamed ? stamp_check(&output->destination, error) : 0;
+}
+
+int output_claim_next(struct output *next, const struct output *current, const char *path,
+		      struct error *error)
+{
+	int err;
+
+	*next = (struct output){ .is_claimed = true,
+				 .guardian = current->guardian,
+				 .reserve_fd = -1 };
+	err = destination_claim_next(&next->destination, &current->destination, path, error);
+	if (!err)
+		entrust(next, current->ward->takes_stamp);
+	return err;
 }
 
 /* Where the file system has no unnamed files or no preallocation, we go without. */
@@ -125,7 +155,7 @@ static int add_sink(struct output *output, int fd, const char *name, struct erro
 		return fail_to_write(output, name, error_code(errno), error);
 	snprintf(sink.name, sizeof(sink.name), "%s", name);
 	if (sink.is_file)
-		sink.whole_length = guardian_watch(&output->guardian, name);
+		sink.whole_length = ward_add_file(output->ward, name);
 	if (vec_add(&output->sinks, sink) == 0)
 		return 0;
 	close(fd);
@@ -250,7 +280,7 @@ int output_close_side_band(struct output *output, struct error *error)
 
 void output_commit(struct output *output)
 {
-	guardian_assign(&output->guardian, DUTY_MEND);
+	assign(output, DUTY_MEND);
 }
 
 int output_publish(struct output *output, struct error *error)
@@ -258,6 +288,20 @@ int output_publish(struct output *output, struct error *error)
 	int err = destination_publish(&output->destination, error);
 
 	output->is_published = !err || destination_publish_aside(&output->destination);
+	return err;
+}
+
+int output_succeed(struct output *next, struct output *current, struct error *error)
+{
+	int err;
+
+	current->ward->takes_stamp = true;
+	err = stamp_step_aside(&current->destination, error);
+	if (err)
+		return err;
+	output_commit(next);
+	err = destination_publish(&next->destination, error);
+	next->is_published = !err;
 	return err;
 }
 
@@ -302,9 +346,22 @@ int output_finish(struct output *output, struct header *header, struct features 
 	features_move(&header->features, late);
 	if (err)
 		return fail_to_write(output, "", err, error);
-	guardian_assign(&output->guardian,
-			DUTY_NONE); /* sealing again would drop the late features */
+	assign(output, DUTY_STAMP); /* sealing again would drop the late features */
 	return 0;
+}
+
+int output_retire(struct output *output, struct archive *archive, struct error *error)
+{
+	if (!output->ward || !output->is_published)
+		return 0;
+	if (output->ward->duty == DUTY_MEND)
+		ward_mend(output->ward, &output->destination);
+	assign(output, DUTY_STAMP);
+	/* The guardian shares the lock, and whoever sees the last name must find it free. */
+	flock(output->destination.fd, LOCK_UN);
+	return output->ward->takes_stamp
+		       ? archive_add(archive, &output->destination, output_size(output), error)
+		       : 0;
 }
 
 void output_close(struct output *output)
@@ -316,10 +373,11 @@ void output_close(struct output *output)
 	vec_free(&output->sinks);
 	file_close(&output->reserve_fd);
 	if (!output->is_published) {
-		guardian_assign(&output->guardian, DUTY_NONE);
+		assign(output, DUTY_DISCARD);
 		destination_discard(&output->destination);
 	}
-	guardian_stop(&output->guardian);
+	if (output->ward)
+		guardian_release(output->guardian, output->ward);
 	destination_close(&output->destination);
 	buffer_free(&output->header_records);
 	output->is_claimed = false;

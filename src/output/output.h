@@ -2,13 +2,15 @@
 #pragma once
 
 #include "format/header.h"
+#include "output/archive.h"
 #include "output/guardian.h"
 #include "output/sink.h"
 
 struct output {
 	bool is_claimed, is_published;
 	struct destination destination;
-	struct guardian guardian;
+	struct guardian *guardian;
+	struct ward *ward; /* NULL for a pipe */
 	VEC(struct sink) sinks; /* a directory has one for each writer, and then the side band's */
 	bool compresses;
 	struct buffer header_records; /* of a directory's header file */
@@ -16,9 +18,18 @@ struct output {
 	uint64_t header_size;
 };
 
-/* Before there are threads. output_close() is needed whatever this returns. */
-int output_claim(struct output *output, const char *path, bool as_directory, size_t most_writers,
-		 struct error *error);
+struct output_setup {
+	const char *path;
+	bool as_directory;
+	bool is_renamed; /* at some point, to a name with a timestamp */
+	bool takes_stamp; /* also as the last piece */
+	struct guardian *guardian; /* running, unless the path is a pipe */
+};
+
+/* output_close() is needed whatever these two return. */
+int output_claim(struct output *output, const struct output_setup *setup, struct error *error);
+int output_claim_next(struct output *next, const struct output *current, const char *path,
+		      struct error *error);
 /* Writes the header and `preamble`, and makes the sinks. */
 int output_begin(struct output *output, const struct header *header, const struct buffer *preamble,
 		 size_t writers, bool compresses, struct error *error);
@@ -32,9 +43,13 @@ int output_close_side_band(struct output *output, struct error *error);
 void output_commit(struct output *output);
 /* After a failure it may still be published, under another name. */
 int output_publish(struct output *output, struct error *error);
+/* Commits and publishes the next piece, after moving the current one aside. */
+int output_succeed(struct output *next, struct output *current, struct error *error);
 /* After the flushers have stopped. Moves the `late` features into the header. */
 int output_finish(struct output *output, struct header *header, struct features *late,
 		  const struct buffer *epilogue, struct error *error);
+/* After that, whatever it returned: lets go of the recording, and gives a piece its last name. */
+int output_retire(struct output *output, struct archive *archive, struct error *error);
 /* Removes a recording that was never published. */
 void output_close(struct output *output);
 

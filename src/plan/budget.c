@@ -47,6 +47,10 @@ void ring_demand_of_events(struct ring_demand *demand, const struct event_list *
 		if (event->is_tracking)
 			continue;
 		demand->bytes_per_second += size * samples_per_second(&event->attr);
+		if (event->attr
+			    .write_backward) /* the ring is all that a flight recorder remembers */
+			demand->bytes_per_second = MAX(demand->bytes_per_second,
+						       AUTOMATIC_SIZE_MAX * RINGS_PER_SECOND);
 		demand->largest_sample = MAX(demand->largest_sample, size);
 	}
 }

@@ -26,8 +26,7 @@ static int choose_cpus(struct planner *planner, const struct plan_request *reque
 {
 	const struct topology *topology = planner->topology;
 
-	hwloc_bitmap_copy(planner->wanted,
-			  request->follows_tasks ? topology->present : topology->online);
+	hwloc_bitmap_copy(planner->wanted, topology->present);
 	if (request->cpu_list) {
 		int err = cpus_parse(request->cpu_list, topology->present, planner->wanted,
 				     planner->error);
@@ -223,8 +222,7 @@ int plan_make(struct plan *plan, const struct topology *topology,
 	if (!err && !plan->writers.count)
 		err = fail(error, EINVAL, "there is no CPU to record");
 	if (!err)
-		foster_other_cpus(&planner,
-				  request->follows_tasks ? topology->present : topology->online);
+		foster_other_cpus(&planner, topology->present);
 	hwloc_bitmap_free(planner.wanted);
 	hwloc_bitmap_free(planner.expected);
 	hwloc_bitmap_free(planner.covered);

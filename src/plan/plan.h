@@ -7,13 +7,12 @@
 struct plan_request {
 	const char *threads; /* the value of --threads; NULL for a single writer */
 	const char *cpu_list; /* -C, or NULL */
-	bool follows_tasks; /* events on tasks, which may go to any CPU; else CPU-wide events */
-	bool tasks_share_affinity; /* they start with ours, as a launched job does */
+	bool tasks_share_affinity; /* the tasks to record start with ours, as a launched job does */
 };
 
 struct writer_plan {
 	hwloc_bitmap_t cpus; /* sampled, with full rings */
-	hwloc_bitmap_t spare_cpus; /* where the tasks are not expected: small rings */
+	hwloc_bitmap_t spare_cpus; /* offline, or where the tasks are not expected: small rings */
 	hwloc_bitmap_t tracked_cpus; /* all that it serves; on the rest there is side band only */
 	hwloc_bitmap_t affinity;
 	int node; /* of its buffers; -1 for any */

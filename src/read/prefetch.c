@@ -186,7 +186,7 @@ struct prefetch *prefetch_start(struct recording *recording, size_t most_threads
 		}
 	}
 	vec_for_each(stream, &recording->streams)
-		if (prefetch->threads.count &&
+		if (prefetch->feeds && prefetch->threads.count &&
 		    (recording->form == FORM_FILE || stream != recording->streams.items))
 			take_over(prefetch, stream);
 	return prefetch;

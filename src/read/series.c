@@ -152,7 +152,7 @@ static int end_piece(struct series *series, struct piece *piece, struct error *e
 /* What a later piece says of the run has been said by the first. */
 static bool is_repeated(const struct item *item)
 {
-	return item->is_note ? item->note.kind != NOTE_LOSS
+	return item->is_note ? item->note.kind != NOTE_LOSS && item->note.kind != NOTE_GAP
 			     : item->header.type >= RECORD_USER_FIRST &&
 				       item->header.type != RECORD_AUXTRACE;
 }

@@ -40,6 +40,19 @@ static int take_writer_end(struct story *story, struct note *note)
 	return take_text(note, &story->writers.items[end.index].priority);
 }
 
+int story_add_gap(struct story *story, const struct note_gap *gap)
+{
+	return story->gap_count++ < STORY_GAPS_MAX ? vec_add(&story->gaps, *gap) : 0;
+}
+
+static int take_gap(struct story *story, struct note *note)
+{
+	struct note_gap gap;
+
+	return note_take(note, &gap, sizeof(gap)) && gap.from <= gap.to ? story_add_gap(story, &gap)
+									: -EBADMSG;
+}
+
 int story_take_note(struct story *story, struct note note)
 {
 	switch (note.kind) {
@@ -52,6 +65,8 @@ int story_take_note(struct story *story, struct note note)
 		return take_writer(story, &note);
 	case NOTE_WRITER_END:
 		return take_writer_end(story, &note);
+	case NOTE_GAP:
+		return take_gap(story, &note);
 	case NOTE_END:
 		return note_take(&note, &story->end, sizeof(story->end))
 			       ? take_text(&note, &story->failure)
@@ -84,6 +99,7 @@ void story_free(struct story *story)
 		free(writer->priority);
 	}
 	vec_free(&story->writers);
+	vec_free(&story->gaps);
 	free(story->layout);
 	free(story->failure);
 	*story = (struct story){ 0 };

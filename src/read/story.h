@@ -4,6 +4,8 @@
 #include "base/vec.h"
 #include "format/note.h"
 
+#define STORY_GAPS_MAX 1024
+
 struct story_writer {
 	struct note_writer plan;
 	char *cpus, *affinity, *spare_cpus;
@@ -17,6 +19,8 @@ struct story {
 	struct note_start start;
 	char *layout;
 	VEC(struct story_writer) writers;
+	VEC(struct note_gap) gaps; /* the first STORY_GAPS_MAX */
+	uint64_t gap_count;
 	struct note_end end;
 	char *failure; /* NULL until the end note; then empty if there was none */
 };
@@ -24,6 +28,7 @@ struct story {
 /* -EBADMSG for a note that is too short or out of place. Kinds that it does not know are ignored.
  */
 int story_take_note(struct story *story, struct note note);
+int story_add_gap(struct story *story, const struct note_gap *gap);
 /* Takes the notes among records that we have just made. */
 int story_take_records(struct story *story, const struct buffer *records);
 void story_free(struct story *story);

@@ -50,7 +50,9 @@ static bool hand_in(struct census *census, struct synthesis *synthesis)
 		rcu_unregister_thread();
 	}
 	pthread_mutex_lock(&census->lock);
-	if (!census->failure)
+	if (census->setup.journal)
+		journal_add_all(census->setup.journal, records, synthesis->time);
+	if (!census->failure && census->setup.output)
 		census->failure =
 			output_add_side_band(census->setup.output, records, census->error);
 	census->timeouts += synthesis->timeouts;
@@ -119,7 +121,7 @@ static bool read_those_not_in(const struct pids *known, const struct pids *now,
 		if (place && known->items[place - 1] == now->items[i])
 			continue;
 		if (!found++)
-			synthesis->time = crew_newest_time(census->setup.crew) + 1;
+			synthesis->time = crew_catch_up(census->setup.crew).newest + 1;
 		synthesize_process_image(synthesis, now->items[i]);
 	}
 	return found && hand_in(census, synthesis);
@@ -179,20 +181,32 @@ static void warn_of_hidden_kernel(void)
 			      : "seeing them needs root or CAP_SYSLOG");
 }
 
+static void describe_machine_now(const struct record_options *options, struct programs *programs,
+				 struct synthesis *synthesis, bool warns)
+{
+	if (events_see_kernel(&options->events) && !synthesize_kernel(synthesis) && warns)
+		warn_of_hidden_kernel();
+	if (programs)
+		programs_scan(programs, synthesis);
+	if (options->sampling.cgroups && options->side_band.parts & SYNTHESIZE_CGROUPS &&
+	    !synthesize_cgroups(synthesis) && warns)
+		log_warning("no cgroup file system with perf_event is mounted: cgroups that exist "
+			    "already will have no names");
+}
+
+void census_repeat_machine(const struct record_options *options, struct programs *programs,
+			   struct synthesis *synthesis)
+{
+	describe_machine_now(options, programs, synthesis, false);
+}
+
 static void read_machine(struct census *census)
 {
 	const struct record_options *options = census->setup.rigging->options;
 	struct synthesis synthesis = { .style = census->style };
 	const struct job *job = census->setup.job;
 
-	if (events_see_kernel(&options->events) && !synthesize_kernel(&synthesis))
-		warn_of_hidden_kernel();
-	if (census->setup.programs)
-		programs_scan(census->setup.programs, &synthesis);
-	if (options->sampling.cgroups && options->side_band.parts & SYNTHESIZE_CGROUPS &&
-	    !synthesize_cgroups(&synthesis))
-		log_warning("no cgroup file system with perf_event is mounted: cgroups that exist "
-			    "already will have no names");
+	describe_machine_now(options, census->setup.programs, &synthesis, true);
 	/* The event starts inside the exec, a moment before the kernel reports the new name. */
 	if (options->target.scope == SCOPE_JOB)
 		synthesize_comm(&synthesis, job->pid, job->pid, basename(job->argv[0]));

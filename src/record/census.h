@@ -4,6 +4,7 @@
 #include "output/output.h"
 #include "record/job.h"
 #include "record/rigging.h"
+#include "sideband/journal.h"
 #include "sideband/programs.h"
 #include "writer/crew.h"
 
@@ -11,7 +12,8 @@ struct census_setup {
 	const struct rigging *rigging;
 	const struct header *header;
 	const struct job *job;
-	struct output *output;
+	struct output *output; /* NULL if the records are only for the journal */
+	struct journal *journal; /* may be NULL */
 	struct crew *crew; /* NULL once it has stopped */
 	struct binaries *binaries; /* may be NULL */
 	struct programs *programs;
@@ -24,3 +26,7 @@ int census_take(const struct census_setup *setup, struct error *error);
 /* How the recording's records are synthesized. */
 struct synthesis_style census_style(const struct record_options *options,
 				    const struct header *header);
+/* The kernel, BPF programs and cgroups again, for a later piece. It says nothing of what is hidden.
+ */
+void census_repeat_machine(const struct record_options *options, struct programs *programs,
+			   struct synthesis *synthesis);

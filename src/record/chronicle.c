@@ -83,26 +83,18 @@ void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum 
 	synthesize_event_maps(out, &rigging->channels);
 }
 
-void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,
+void chronicle_epilogue(struct buffer *out, const struct shift *shift, const struct output *output,
 			const struct note_end *end, const char *failure)
 {
+	bool has_own_files = output->destination.form == FORM_DIRECTORY;
 	size_t record;
 
-	for (size_t i = 0; i < crew->member_count; i++) {
-		const struct writer *writer = &crew->members[i].writer;
-		const struct spool *spool = &writer->drain.spool;
-		struct note_writer_end note = {
-			.index = i,
-			.bytes = spool->is_funnelled
-					 ? MIN(spool->stored_bytes, output->sinks.items[0].length)
-					 : output->sinks.items[i].length,
-			.cpu_time = writer->cpu_time,
-			.wakeups = writer->wakeups,
-			.frame_retries = spool->encoder.retries,
-		};
+	for (size_t i = 0; i < shift->account_count; i++) {
+		struct note_writer_end note = shift->accounts[i].effort;
 
+		note.bytes = MIN(note.bytes, output->sinks.items[has_own_files ? i : 0].length);
 		record = note_begin(out, NOTE_WRITER_END, &note, sizeof(note));
-		buffer_put_text(out, writer->priority.name);
+		buffer_put_text(out, shift->accounts[i].priority);
 		record_end(out, record, 0);
 	}
 	record = note_begin(out, NOTE_END, end, sizeof(*end));

@@ -12,5 +12,5 @@ void chronicle_compression(struct features *features, const struct header *heade
 void chronicle_preamble(struct buffer *out, const struct rigging *rigging,
 			enum recording_form form);
 /* `failure` is empty for a run that had none. */
-void chronicle_epilogue(struct buffer *out, const struct crew *crew, const struct output *output,
+void chronicle_epilogue(struct buffer *out, const struct shift *shift, const struct output *output,
 			const struct note_end *end, const char *failure);

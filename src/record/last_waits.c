@@ -5,6 +5,7 @@
 
 struct harvest {
 	struct session *session;
+	struct tally *tally;
 	struct buffer *records;
 	uint32_t event;
 	uint64_t time;
@@ -26,7 +27,7 @@ static void put_wait(void *context, const struct wait *wait, int cpu)
 	if (fields.id == MAP_ABSENT) /* that CPU is not recorded */
 		return;
 	room = buffer_reserve(harvest->records, WAIT_SAMPLE_SIZE_MAX);
-	counts = tally_counts(&session->summary.tally, harvest->event, cpu);
+	counts = tally_counts(harvest->tally, harvest->event, cpu);
 	if (!room || !counts)
 		return;
 	size = wait_write_sample(room, &session->header.events.items[harvest->event].layout, wait,
@@ -34,7 +35,7 @@ static void put_wait(void *context, const struct wait *wait, int cpu)
 	harvest->records->size += size;
 	counts->samples++;
 	counts->sample_bytes += size;
-	tally_sample_times(&session->summary.tally, harvest->time, harvest->time);
+	tally_sample_times(harvest->tally, harvest->time, harvest->time);
 	if (binaries)
 		binaries_note_sample(binaries, wait->pid);
 }
@@ -45,18 +46,18 @@ static void put_loss(struct harvest *harvest, uint64_t count)
 	const struct header_event *event = &session->header.events.items[harvest->event];
 	struct note_loss loss = { event->ids.items[0], harvest->time, count, LOSS_DROPPED };
 	int cpu = header_find_id(&session->header, loss.id)->cpu;
-	struct counts *counts = tally_counts(&session->summary.tally, harvest->event, cpu);
+	struct counts *counts = tally_counts(harvest->tally, harvest->event, cpu);
 	uint8_t *room = buffer_reserve(harvest->records, LOSS_RECORDS_SIZE_MAX);
 
 	if (!room || !counts)
 		return;
 	harvest->records->size += loss_write(room, &event->layout, cpu, &loss);
-	tally_loss(&session->summary.tally, counts, &loss);
+	tally_loss(harvest->tally, counts, &loss);
 }
 
-void last_waits_collect(struct session *session, struct buffer *records)
+void last_waits_collect(struct session *session, struct tally *tally, struct buffer *records)
 {
-	struct harvest harvest = { session, records,
+	struct harvest harvest = { session, tally, records,
 				   .time = crew_progress(&session->crew).newest + 1 };
 	uint64_t lost;
 

@@ -27,6 +27,21 @@ struct side_band_options {
 	bool kcore;
 };
 
+struct rotation_options {
+	bool on_signal;
+	uint64_t size, interval; /* 0 for none, here and below */
+	struct event_list triggers;
+	uint64_t most_pieces, most_bytes;
+	bool stamps_last_piece;
+	bool is_possible; /* for any of these reasons, or on command */
+};
+
+/* perf's --control. */
+struct control_options {
+	const char *fifos; /* CTL[,ACK], or NULL */
+	int fd, ack_fd; /* -1 for none */
+};
+
 struct record_options {
 	char **command; /* NULL for none */
 	char **argv; /* our own, for the header */
@@ -38,7 +53,10 @@ struct record_options {
 	struct build_id_options build_ids;
 	struct side_band_options side_band;
 	uint64_t off_cpu_threshold;
-	uint64_t duration; /* 0 for no limit */
+	uint64_t duration, max_size; /* 0 for no limit */
+	bool keeps_job_running; /* when --max-size or a command ends the recording */
+	struct rotation_options rotation;
+	struct control_options control;
 
 	const char *output;
 	bool as_directory;

@@ -9,7 +9,8 @@
 
 #define WAKEUP_BYTES \
 	(2 * MIB) /* beyond this, fewer wake-ups save nothing and the job pauses longer */
-#define DESCRIPTORS_PER_WRITER 5
+#define LIMIT_PER_BACKLOG 16
+#define DESCRIPTORS_PER_WRITER 7 /* two of them for the next piece */
 #define DESCRIPTORS_SPARE 32
 
 static int configure_events(struct record_options *options, struct error *error)
@@ -53,6 +54,7 @@ static int check_pmu_cpus(const struct rigging *rigging, struct error *error)
 static int size_rings(struct rigging *rigging, struct error *error)
 {
 	const struct topology *topology = &rigging->topology;
+	const struct event_list *events = &rigging->options->events;
 	size_t threads = MAX(rigging->ring_threads.count, 1);
 	struct ring_demand demand = {
 		.counts = rigging->options->target.per_thread
@@ -63,7 +65,11 @@ static int size_rings(struct rigging *rigging, struct error *error)
 		.allowance = locked_allowance_here((size_t)hwloc_bitmap_weight(topology->online)),
 	};
 
-	ring_demand_of_events(&demand, &rigging->options->events);
+	if (events_overwrite_any(events) && !events_overwrite_all(events)) {
+		demand.counts.full *= 2;
+		demand.counts.spare *= 2;
+	}
+	ring_demand_of_events(&demand, events);
 	rigging->ring_counts = demand.counts;
 	return ring_sizes_choose(&rigging->ring_sizes, &demand, error);
 }
@@ -74,7 +80,7 @@ static int make_plan(struct rigging *rigging, struct error *error)
 	struct plan_request request = {
 		.threads = options->layout,
 		.cpu_list = options->target.cpu_list,
-		.follows_tasks = options->target.scope != SCOPE_CPUS && !rigging->has_family,
+
 		.tasks_share_affinity = options->target.scope == SCOPE_JOB,
 	};
 	int err;
@@ -107,6 +113,15 @@ int rigging_plan(struct rigging *rigging, struct record_options *options, bool m
 	return err ? err : make_plan(rigging, error);
 }
 
+/* What waits in the rings is what a limit on size is passed by. */
+static size_t backlog_allowed(const struct rigging *rigging)
+{
+	const struct record_options *options = rigging->options;
+	uint64_t limit = MIN(options->max_size - 1, options->rotation.size - 1); /* 0 wraps */
+
+	return CLAMP(limit / LIMIT_PER_BACKLOG / rigging->ring_counts.full, 4 * KIB, WAKEUP_BYTES);
+}
+
 static int add_channel(struct rigging *rigging, struct channel channel)
 {
 	const struct record_options *options = rigging->options;
@@ -116,21 +131,32 @@ static int add_channel(struct rigging *rigging, struct channel channel)
 		options->is_unbuffered || (channel.is_tracking && !options->build_ids.skip &&
 					   !options->sampling.switch_events);
 
-	channel.wakeup_bytes =
-		is_urgent ? 1
-			  : MIN(channel.size / 4, MAX(options->least_wakeup_bytes, WAKEUP_BYTES));
+	channel.wakeup_bytes = is_urgent ? 1
+					 : MIN(channel.size / 4, MAX(options->least_wakeup_bytes,
+								     backlog_allowed(rigging)));
+	if (channel.overwrites) /* nobody waits for it */
+		channel.wakeup_bytes = channel.size;
+	channel.is_down = channel.cpu >= 0 &&
+			  !hwloc_bitmap_isset(rigging->topology.online, (unsigned)channel.cpu);
 	return vec_add(&rigging->channels, channel);
 }
 
-/* `size` is that of the ring for samples, or 0 if there is to be none. */
-static int add_channel_pair(struct rigging *rigging, struct channel place, size_t size)
+/* `size` is that of a ring for samples, or 0 if there is to be none. */
+static int add_channels_at(struct rigging *rigging, struct channel place, size_t size)
 {
+	const struct event_list *events = &rigging->options->events;
 	struct channel tracking = place;
+	int err = 0;
 
 	place.size = size;
+	if (size && !events_overwrite_all(events))
+		err |= add_channel(rigging, place);
+	place.overwrites = true;
+	if (size && events_overwrite_any(events))
+		err |= add_channel(rigging, place);
 	tracking.size = rigging->ring_sizes.tracking;
 	tracking.is_tracking = true;
-	return size && add_channel(rigging, place) ? -ENOMEM : add_channel(rigging, tracking);
+	return err | add_channel(rigging, tracking);
 }
 
 static int add_channels(struct rigging *rigging)
@@ -140,8 +166,8 @@ static int add_channels(struct rigging *rigging)
 
 	if (rigging->options->target.per_thread) {
 		vec_for_each(tid, &rigging->ring_threads)
-			err |= add_channel_pair(rigging, (struct channel){ .cpu = -1, .tid = *tid },
-						sizes->full);
+			err |= add_channels_at(rigging, (struct channel){ .cpu = -1, .tid = *tid },
+					       sizes->full);
 		return err;
 	}
 	vec_for_each(writer, &rigging->plan.writers) {
@@ -151,11 +177,11 @@ static int add_channels(struct rigging *rigging)
 			};
 			bool is_spare = hwloc_bitmap_isset(writer->spare_cpus, (unsigned)cpu);
 
-			err |= add_channel_pair(rigging, place,
-						hwloc_bitmap_isset(writer->cpus, (unsigned)cpu)
-							? sizes->full
-						: is_spare ? sizes->spare
-							   : 0);
+			err |= add_channels_at(rigging, place,
+					       hwloc_bitmap_isset(writer->cpus, (unsigned)cpu)
+						       ? sizes->full
+					       : is_spare ? sizes->spare
+							  : 0);
 		}
 	}
 	return err;
@@ -232,7 +258,7 @@ static int open_on_whole_cpus(struct rigging *rigging, const char *reason, struc
 	rigging->attachment = (struct attachment){ .is_settled = true };
 	rigging->has_family = true;
 	channels_clear(&rigging->channels);
-	err = family_open(&rigging->family, &options->target, rigging->topology.online,
+	err = family_open(&rigging->family, &options->target, &rigging->topology,
 			  &options->events.items[0].attr, error);
 	if (!err)
 		err = make_plan(rigging, error);
@@ -286,7 +312,7 @@ int rigging_open(struct rigging *rigging, pid_t job, struct error *error)
 		return fail_memory(error);
 	err = open_events(rigging, job, error);
 	if (!err)
-		err = channels_open_cpu_wide(&rigging->channels, rigging->topology.online, error);
+		err = channels_open_cpu_wide(&rigging->channels, error);
 	if (!err && rigging->options->sampling.off_cpu)
 		err = start_tracer(rigging, job, error);
 	if (err)
@@ -347,10 +373,12 @@ struct sieve_setup rigging_sieve(struct rigging *rigging)
 	};
 }
 
-/* A full ring also drops records that the sieve would not have kept. */
+/* A full ring also drops records that the sieve would not have kept. Nobody counts what is
+ * overwritten. */
 bool rigging_counts_loss_exactly(const struct rigging *rigging)
 {
 	return rigging->options->events.items[0].attr.read_format & PERF_FORMAT_LOST &&
 	       rigging->attachment.is_settled && !rigging->has_family &&
-	       !rigging->attachment.may_sample_twice && !excludes_recorder(rigging->options);
+	       !rigging->attachment.may_sample_twice && !excludes_recorder(rigging->options) &&
+	       !events_overwrite_any(&rigging->options->events);
 }

@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include "base/log.h"
+#include "read/damage.h"
 #include "sideband/kcore.h"
 
 void session_fail(struct session *session, const struct error *error)
@@ -12,19 +13,32 @@ void session_fail(struct session *session, const struct error *error)
 	log_error(error);
 }
 
-static void enable_events(struct session *session, bool tracking, bool enable)
+void session_request_stop(struct session *session)
 {
-	channels_enable(&session->rigging.channels, tracking, enable);
-	/* A task that forks during the call can give its child the old state, unseen by that call.
-	 */
-	if (session->options->target.scope != SCOPE_CPUS && !session->job.has_ended)
-		channels_enable(&session->rigging.channels, tracking, enable);
+	session->requests |=
+		REQUEST_STOP | (session->options->keeps_job_running ? 0 : REQUEST_INTERRUPT);
 }
 
-void session_enable_samples(struct session *session, bool enable)
+void session_announce(struct session *session, uint32_t piece)
 {
-	enable_events(session, false, enable);
-	tracer_enable(session->rigging.tracer, enable);
+	char path[PATH_MAX];
+
+	if (!session->real_path[0] || !realpath(session->last_path, path))
+		path[0] = '\0';
+	control_answer_waiting(&session->control, piece,
+			       session->has_failed ? &session->failure : NULL, path);
+}
+
+bool session_is_ending(const struct session *session)
+{
+	return session->job.has_ended || session->requests & REQUEST_STOP || session->has_failed ||
+	       session->reader_has_left;
+}
+
+/* A task that forks during one round can give its child the old state, unseen by that round. */
+int session_ioctl_rounds(const struct session *session)
+{
+	return session->options->target.scope != SCOPE_CPUS && !session->job.has_ended ? 2 : 1;
 }
 
 bool session_follows_programs(const struct session *session)
@@ -39,10 +53,13 @@ int session_take_census(struct session *session, const struct pids *elders, stru
 		.rigging = &session->rigging,
 		.header = &session->header,
 		.job = &session->job,
-		.output = &session->output,
+		.output = session->history.is_only_copy ? NULL : &session->piece->output,
+		.journal = session->history.is_kept ? &session->history.journal : NULL,
 		.crew = elders ? &session->crew : NULL,
 		.binaries = collector_binaries(session->collector),
-		.programs = session_follows_programs(session) ? &session->programs : NULL,
+		.programs = session_follows_programs(session) && !session->history.is_only_copy
+				    ? &session->piece->programs
+				    : NULL,
 		.elders = elders,
 	};
 
@@ -53,56 +70,81 @@ int session_take_census(struct session *session, const struct pids *elders, stru
 static int start_processes(struct session *session, struct error *error)
 {
 	struct record_options *options = session->options;
-	int err = 0;
+	int err = control_open(&session->control, &options->control, error);
 
-	if (options->command)
+	if (!err && options->command)
 		err = job_prepare(&session->job, options->command,
 				  destination_is_stdout(options->output), error);
 	if (!err)
 		err = signals_prepare(&session->signals, options->command, error);
+	session->signals.takes_usr2 = options->rotation.on_signal;
+	hotplug_prepare(&session->hotplug);
 	if (!err)
 		err = rigging_plan(&session->rigging, options, false, error);
-	if (!err)
-		err = output_claim(&session->output, options->output, options->as_directory,
-				   (size_t)hwloc_bitmap_weight(session->rigging.topology.present),
-				   error);
+	if (!err && !destination_is_pipe(options->output))
+		err = guardian_start(
+			&session->guardian,
+			(size_t)hwloc_bitmap_weight(session->rigging.topology.present) + 1, error);
 	return err;
 }
 
-static int begin_recording(struct session *session, struct error *error)
+static int claim_output(struct session *session, struct error *error)
 {
-	enum recording_form form = session->output.destination.form;
-	int err = chronicle_header(&session->header, &session->rigging, form, error);
-	struct buffer preamble = { 0 };
+	const struct record_options *options = session->options;
+	struct output *output = &session->piece->output;
+	struct output_setup setup = {
+		.path = options->output,
+		.as_directory = options->as_directory,
+		.is_renamed = options->rotation.is_possible || options->rotation.stamps_last_piece,
+		.takes_stamp = options->rotation.stamps_last_piece,
+		.guardian = &session->guardian,
+	};
+	int err = output_claim(output, &setup, error);
 
-	chronicle_preamble(&preamble, &session->rigging, form);
-	if (!err && story_take_records(&session->story, &preamble))
-		err = fail_memory(error);
-	if (!err)
-		err = output_begin(&session->output, &session->header, &preamble,
-				   session->rigging.plan.writers.count, session->options->level,
-				   error);
-	buffer_free(&preamble);
+	session->summary =
+		(struct summary){ &session->header, &session->story, output->destination.form };
+	if (!err && output->destination.form != FORM_PIPE)
+		destination_real_path(&output->destination, session->real_path);
 	return err;
+}
+
+static int open_events(struct session *session, struct error *error)
+{
+	const struct event_list *events = &session->options->events;
+	int err;
+
+	/* First, while there is locked memory for it. */
+	timekeeper_open(&session->timekeeper, &events->items[0].attr);
+	err = rigging_open(&session->rigging, session->job.pid, error);
+	if (!err)
+		err = trigger_open(&session->trigger, &session->rigging, session->job.pid, error);
+	if (err)
+		return err;
+	session->history.is_only_copy = events_overwrite_all(events);
+	session->history.is_kept =
+		session->history.is_only_copy || session->options->rotation.is_possible;
+	if (gaps_init(&session->gaps, events->count) ||
+	    (session->history.is_kept && journal_init(&session->history.journal)))
+		return fail_memory(error);
+	return chronicle_header(&session->header, &session->rigging, session->summary.form, error);
 }
 
 static int start_collector(struct session *session, struct error *error)
 {
-	char path[PATH_MAX];
 	struct collector_setup setup = {
 		.options = &session->options->build_ids,
 		.sees_all_tasks = session->options->target.scope == SCOPE_CPUS,
 		.sees_kernel = events_see_kernel(&session->options->events),
 		.has_kcore = session->options->side_band.kcore,
 		.style = census_style(session->options, &session->header),
-		.recording = session->output.destination.fd,
-		.recording_path = path,
+		.recording = session->piece->output.destination.fd,
+		.recording_path = session->real_path,
 	};
 	int err;
 
 	if (session->options->build_ids.skip)
 		return 0;
-	destination_real_path(&session->output.destination, path);
+
 	err = collector_start(&session->collector, &setup);
 	return err ? fail(error, -err, "cannot start gathering build ids: %s", strerror(-err)) : 0;
 }
@@ -110,7 +152,7 @@ static int start_collector(struct session *session, struct error *error)
 static int copy_kernel(const struct session *session, struct error *error)
 {
 	int err = session->options->side_band.kcore
-			  ? kcore_copy(session->output.destination.fd, true)
+			  ? kcore_copy(session->piece->output.destination.fd, true)
 			  : 0;
 
 	if (err == -EACCES)
@@ -130,13 +172,14 @@ static int begin_side_band(struct session *session, struct error *error)
 
 	if (options->target.scope == SCOPE_CPUS)
 		proc_list_processes(&elders);
-	if (options->target.scope != SCOPE_JOB)
-		enable_events(session, true, true);
-	err = copy_kernel(session, error);
+	for (int round = session_ioctl_rounds(session);
+	     round-- && options->target.scope != SCOPE_JOB;)
+		channels_enable(&session->rigging.channels, true, true);
+	err = hotplug_start(session) ? fail_memory(error) : copy_kernel(session, error);
 	if (!err && !options->side_band.at_tail)
 		err = session_take_census(session, &elders, error);
 	vec_free(&elders);
-	return err ? err : output_end_side_band(&session->output, error);
+	return err;
 }
 
 static int start_threads(struct session *session, struct error *error)
@@ -146,10 +189,14 @@ static int start_threads(struct session *session, struct error *error)
 		.channels = &session->rigging.channels,
 		.header = &session->header,
 		.binaries = collector_binaries(session->collector),
+		.gauge = rotation_gauge(session),
 		.sieve = rigging_sieve(&session->rigging),
-		.sinks = session->output.sinks.items,
-		.is_funnelled = session->output.destination.form != FORM_DIRECTORY,
-		.omits_rounds = session->options->side_band.at_tail,
+		.sinks = session->piece->output.sinks.items,
+		.is_funnelled = session->piece->output.destination.form != FORM_DIRECTORY,
+		.omits_rounds = session->options->side_band.at_tail ||
+				events_overwrite_any(&session->options->events),
+		.echoes = session->history.is_kept,
+		.only_echoes = session->history.is_only_copy,
 		.level = session->options->level,
 		.priority = session->options->priority,
 		.is_unbuffered = session->options->is_unbuffered,
@@ -160,7 +207,7 @@ static int start_threads(struct session *session, struct error *error)
 	/* In a single file the side band must come first, so the flushers start after it. */
 	if (!err)
 		err = begin_side_band(session, error);
-	return err ? err : crew_start_flushers(&session->crew, error);
+	return err ? err : piece_admit_writers(session, session->piece, error);
 }
 
 /* The job runs already, and may not be repeatable, so any name is better than none. */
@@ -168,15 +215,15 @@ static void publish(struct session *session)
 {
 	struct error error;
 
-	if (!output_publish(&session->output, &error))
+	if (!output_publish(&session->piece->output, &error))
 		return;
-	if (!session->output.is_published) {
+	if (!session->piece->output.is_published) {
 		session_fail(session, &error);
 		return;
 	}
-	session->options->output = session->output.destination.path;
+
 	session->has_fallen_short = true;
-	error_hint(&error, "recording to %s instead", session->options->output);
+	error_hint(&error, "recording to %s instead", session->piece->output.destination.path);
 	log_error(&error);
 }
 
@@ -187,28 +234,36 @@ static int go(struct session *session, struct error *error)
 
 	if (err)
 		return err;
-	if (options->target.scope != SCOPE_JOB && !options->schedule.starts_disabled)
-		session_enable_samples(session, true);
-	tracer_enable(session->rigging.tracer, !options->schedule.starts_disabled);
-	output_commit(&session->output);
-	session->started_at = clock_now();
+	control_listen(&session->control);
+	gaps_start_sampling(session);
+	if (options->target.scope != SCOPE_JOB)
+		channels_enable(&session->trigger.channels, false, true);
+	output_commit(&session->piece->output);
+	session->piece->started_at = session->started_at = clock_now();
+	rotation_start(session);
 	err = options->command ? job_start(&session->job, error) : 0;
 	if (!err)
 		publish(session);
 	return err;
 }
 
-int session_start(struct session *session, struct record_options *options, struct error *error)
+int session_start(struct session *session, struct record_options *options,
+		  summary_printer *print_summary, struct error *error)
 {
 	int err;
 
-	*session = (struct session){ .options = options, .signals.fd = -1 };
+	*session = (struct session){ .options = options,
+				     .print_summary = print_summary,
+				     .signals.fd = -1,
+				     .piece = session->pieces,
+				     .rotation.gauge.alarm_at = UINT64_MAX };
 	err = start_processes(session, error);
-
 	if (!err)
-		err = rigging_open(&session->rigging, session->job.pid, error);
+		err = claim_output(session, error);
 	if (!err)
-		err = begin_recording(session, error);
+		err = open_events(session, error);
+	if (!err)
+		err = piece_begin(session, session->piece, error);
 	if (!err)
 		err = start_collector(session, error);
 	if (!err)
@@ -223,10 +278,43 @@ int session_start(struct session *session, struct record_options *options, struc
 	return go(session, error);
 }
 
+static void finish_last_piece(struct session *session)
+{
+	struct piece *piece = session->piece;
+	struct strings *damage = &session->summary.damage;
+
+	piece->ended_at = session->stopped_at;
+	history_close_piece(session, piece, &session->crew.shift, 0);
+	piece_finish(session, piece, &session->crew.shift);
+	archive_prune(&session->rotation.archive, piece->output.destination.parent, 0);
+	damage_list_from_story(&session->story, damage);
+	if (session->ending_failure.text[0] && !damage->count)
+		strings_add(damage, session->ending_failure.text);
+}
+
+/* The job may run on for long, and need the locked memory, the PMU or the recording. */
+static void let_go(struct session *session)
+{
+	crew_free(&session->crew);
+	piece_close(&session->pieces[0]);
+	piece_close(&session->pieces[1]);
+	guardian_stop(&session->guardian);
+	trigger_close(&session->trigger);
+	rigging_close(&session->rigging);
+	timekeeper_close(&session->timekeeper);
+	journal_free(&session->history.journal);
+}
+
 void session_record(struct session *session)
 {
 	session_watch(session);
-	session_finish(session);
+	finish_last_piece(session);
+	let_go(session);
+	session_announce(session, AWAITS_END);
+	session->has_fallen_short |=
+		!collector_conclude(session->collector, session->options->build_ids.debuginfod);
+	collector_free(session->collector);
+	session->collector = NULL;
 }
 
 void session_close(struct session *session)
@@ -235,10 +323,13 @@ void session_close(struct session *session)
 	channels_enable(&session->rigging.channels, false, false);
 	crew_free(&session->crew);
 	collector_free(session->collector);
-	programs_free(&session->programs);
-	output_close(&session->output);
+	let_go(session);
 	rigging_free(&session->rigging);
+	control_close(&session->control);
 	signals_close(&session->signals);
+	archive_free(&session->rotation.archive);
+	hotplug_free(&session->hotplug);
+	gaps_free(&session->gaps);
 	summary_free(&session->summary);
 	story_free(&session->story);
 	header_free(&session->header);

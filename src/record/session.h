@@ -1,47 +1,79 @@
 /* The coordinator: one recording from start to end, and the job until it has ended. */
 #pragma once
 
-#include "collect/collector.h"
+#include <stdio.h>
+
+#include "event/timekeeper.h"
 #include "read/summary.h"
 #include "record/census.h"
 #include "record/chronicle.h"
+#include "record/control.h"
+#include "record/gaps.h"
+#include "record/history.h"
+#include "record/hotplug.h"
+#include "record/piece.h"
+#include "record/rotation.h"
 #include "record/signals.h"
+#include "record/trigger.h"
+
+/* Writes the JSON object; 0 or -ENOMEM. */
+typedef int summary_printer(const struct summary *summary, FILE *out);
 
 struct session {
+	struct rotation rotation;
 	struct record_options *options;
+	summary_printer *print_summary;
 	struct job job;
 	struct signals signals;
+	struct guardian guardian;
+	struct control control;
+	struct timekeeper timekeeper;
 	struct rigging rigging;
-	struct output output;
+	struct trigger trigger;
 	struct header header;
 	struct story story;
 	struct collector *collector;
-	struct programs programs;
 	struct crew crew;
+	struct gaps gaps;
+	struct hotplug hotplug;
+	struct history history;
+	struct piece pieces[2];
+	struct piece *piece; /* that the writers work on, or are switching to */
+	struct piece *last_piece; /* NULL unless one is being finished */
 
 	uint64_t started_at, stopped_at;
-	unsigned requests; /* all that signals have asked for */
+	unsigned requests; /* all that have been made, as signal_request bits */
 	bool has_orphans; /* descendants of the job outlived it */
 	bool reader_has_left; /* the pipe was closed, which is no failure */
 	bool has_fallen_short; /* of what was asked, which was said, and the recording is whole */
 	bool has_failed;
 	struct error failure; /* the first since the start; it was reported when it happened */
-	struct summary summary;
+	struct error ending_failure; /* why a piece has no end notes; no text if all have */
+	struct summary summary; /* of the finished pieces */
+	uint32_t finished_pieces;
+	char last_path[PATH_MAX + NAME_MAX]; /* of the newest of them */
+	char real_path[PATH_MAX]; /* of the one being written; empty for a pipe */
 };
 
 /* A failure here leaves no recording and no job. session_close() is needed either way. */
-int session_start(struct session *session, struct record_options *options, struct error *error);
+int session_start(struct session *session, struct record_options *options,
+		  summary_printer *print_summary, struct error *error);
 /* Records until there is a reason to stop, finishes the recording and fills in the summary. */
 void session_record(struct session *session);
 /* The job may outlive the recording. Signals are still forwarded. */
 void session_wait_for_job(struct session *session);
 void session_close(struct session *session);
 
-/* Between session.c and its two parts, watch.c and finish.c. */
+/* For its parts. */
 void session_fail(struct session *session, const struct error *error);
-void session_enable_samples(struct session *session, bool enable);
+/* Ends the recording, and then the job unless that is to keep running. */
+void session_request_stop(struct session *session);
+/* Tells those who wait for that piece where the newest finished one is. */
+void session_announce(struct session *session, uint32_t piece);
+bool session_is_ending(const struct session *session);
+/* How often events must be told to start or stop. */
+int session_ioctl_rounds(const struct session *session);
 /* `elders` is NULL at the end of the recording. */
 int session_take_census(struct session *session, const struct pids *elders, struct error *error);
 bool session_follows_programs(const struct session *session);
 void session_watch(struct session *session);
-void session_finish(struct session *session);

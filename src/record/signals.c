@@ -55,8 +55,7 @@ int signals_prepare(struct signals *signals, bool has_job, struct error *error)
 	/* A script's background commands start with INT ignored, and scripts stop perf with it. */
 	signal(SIGINT, SIG_DFL);
 	if (has_job)
-		err = helper_start(&signals->witness, "signal-witness", NULL, 0, bear_witness,
-				   NULL);
+		err = helper_start(&signals->witness, "signal-witness", bear_witness, NULL);
 	return err ? fail(error, -err, "cannot start the witness process: %s", strerror(-err)) : 0;
 }
 
@@ -98,6 +97,8 @@ static unsigned take_signal(struct signals *signals, const struct signalfd_sigin
 	case SIGXCPU:
 		return REQUEST_STOP | REQUEST_CPU_LIMIT;
 	default:
+		if (info->ssi_signo == SIGUSR2 && signals->takes_usr2)
+			return REQUEST_ROTATE;
 		if (!job_is_running(job))
 			return info->ssi_signo == SIGUSR2 ? REQUEST_FLUSH : REQUEST_STOP;
 		if (!is_from_terminal(info) && !pending->received_at)

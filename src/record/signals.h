@@ -14,6 +14,7 @@
 
 struct signals {
 	int fd;
+	bool takes_usr2; /* as a request for a new piece, and not for the job */
 	struct helper witness;
 	struct pending_signal {
 		uint64_t received_at; /* 0 if none is waiting to be forwarded */
@@ -26,6 +27,7 @@ enum signal_request {
 	REQUEST_STOP = 1 << 1, /* end the recording */
 	REQUEST_INTERRUPT = 1 << 2, /* and then the job */
 	REQUEST_CPU_LIMIT = 1 << 3,
+	REQUEST_ROTATE = 1 << 4,
 };
 
 /* After the job is forked and before there are threads. Signals still kill us, harmlessly. */

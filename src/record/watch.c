@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "record/commands.h"
 #include "record/session.h"
 
 #define STATUS_INTERVAL SECOND
@@ -13,7 +14,7 @@
 struct watch {
 	struct session *session;
 	size_t next_switch; /* in the schedule */
-	uint64_t end_at, check_targets_at, ask_status_at;
+	uint64_t end_at, check_targets_at, ask_status_at, listen_at, check_cpus_at;
 	bool awaits_status;
 	uint64_t shown_at;
 	struct progress shown;
@@ -26,15 +27,25 @@ static unsigned wait_until(struct session *session, uint64_t deadline)
 		{ .fd = session->signals.fd, .events = POLLIN },
 		{ .fd = crew_has_stopped(&session->crew) ? -1 : crew_fd(&session->crew),
 		  .events = POLLIN },
+		{ .fd = session->control.epoll_fd, .events = POLLIN },
+		{ .fd = session->stopped_at ? -1 : trigger_fd(&session->trigger),
+		  .events = POLLIN },
 	};
 	unsigned requests;
 
-	poll(fds, ARRAY_SIZE(fds),
-	     clock_timeout(MIN(deadline, signals_deadline(&session->signals)), clock_now()));
+	deadline =
+		MIN(deadline, MIN(signals_deadline(&session->signals), rotation_deadline(session)));
+	poll(fds, ARRAY_SIZE(fds), clock_timeout(deadline, clock_now()));
 	if (fds[1].revents)
 		crew_listen(&session->crew);
+	if (fds[2].revents)
+		control_receive(&session->control);
 	requests = signals_handle(&session->signals, &session->job);
+	if (fds[3].revents && trigger_has_fired(&session->trigger, &session->rigging))
+		requests |= REQUEST_ROTATE;
 	session->requests |= requests;
+	session->rotation.is_wanted |= requests & REQUEST_ROTATE;
+	commands_obey(session);
 	return requests;
 }
 
@@ -78,8 +89,9 @@ static void tend_status(struct watch *watch, uint64_t now)
 static void tend_programs(struct session *session)
 {
 	if (session->crew.saw_program && session_follows_programs(session) &&
-	    !session->options->side_band.at_tail)
-		programs_scan(&session->programs, NULL);
+	    !session->options->side_band.at_tail && !session->history.is_only_copy &&
+	    session->rotation.stage != ROTATION_SWITCHING)
+		programs_scan(&session->piece->programs, NULL);
 	session->crew.saw_program = false;
 }
 
@@ -94,13 +106,45 @@ static uint64_t next_switch_at(const struct watch *watch)
 
 static void notice_write_failure(struct session *session)
 {
-	const struct sink *sink = session->crew.failed_sink;
-	struct error error;
+	if (session->last_piece)
+		piece_check(session, session->last_piece, &session->crew.last_shift);
+	piece_check(session, session->piece, &session->crew.shift);
+}
 
-	if (sink && output_describe_failure(&session->output, sink, &error) == -EPIPE)
-		session->reader_has_left = true;
-	else if (sink)
-		session_fail(session, &error);
+static void tend_chores(struct watch *watch, uint64_t now)
+{
+	struct session *session = watch->session;
+
+	while (now >= next_switch_at(watch))
+		gaps_switch_sampling(session, ALL_EVENTS, watch->next_switch++ % 2 == 0);
+	if (now >= watch->listen_at) {
+		history_listen(session);
+		watch->listen_at = now + HISTORY_INTERVAL;
+	}
+	if (now >= watch->check_cpus_at) {
+		hotplug_tend(session);
+		control_retry(&session->control);
+		watch->check_cpus_at = now + HOTPLUG_INTERVAL;
+	}
+	tend_status(watch, now);
+	tend_programs(session);
+	notice_write_failure(session);
+}
+
+static uint64_t next_deadline(const struct watch *watch)
+{
+	const uint64_t deadlines[] = { watch->end_at,
+				       watch->check_targets_at,
+				       watch->ask_status_at,
+				       watch->listen_at,
+				       watch->check_cpus_at,
+				       next_switch_at(watch),
+				       watch->session->rotation.due_at };
+	uint64_t earliest = NEVER;
+
+	for (size_t i = 0; i < ARRAY_SIZE(deadlines); i++)
+		earliest = MIN(earliest, deadlines[i]);
+	return earliest;
 }
 
 static bool is_over(struct watch *watch, uint64_t now)
@@ -119,8 +163,7 @@ static bool is_over(struct watch *watch, uint64_t now)
 			session,
 			&(struct error){
 				.text = "the recorder reached its limit of CPU time (SIGXCPU)" });
-	return session->job.has_ended || session->requests & REQUEST_STOP ||
-	       session->crew.failed_sink || session->has_failed || now >= watch->end_at;
+	return session_is_ending(session) || now >= watch->end_at;
 }
 
 static void watch_recording(struct session *session)
@@ -132,20 +175,22 @@ static void watch_recording(struct session *session)
 		.end_at = options->duration ? now + options->duration : NEVER,
 		.check_targets_at = options->target.scope == SCOPE_TASKS ? now : NEVER,
 		.ask_status_at = isatty(STDERR_FILENO) ? now + STATUS_INTERVAL : NEVER,
+		.listen_at = session->history.is_kept ? now : NEVER,
+		.check_cpus_at = now + HOTPLUG_INTERVAL,
 		.shown_at = now,
 	};
 
-	while (!is_over(&watch, now)) {
-		uint64_t deadline = MIN(MIN(watch.end_at, watch.check_targets_at),
-					MIN(watch.ask_status_at, next_switch_at(&watch)));
-
-		if (wait_until(session, deadline) & REQUEST_FLUSH)
-			crew_flush(&session->crew);
-		now = clock_now();
-		while (now >= next_switch_at(&watch))
-			session_enable_samples(session, watch.next_switch++ % 2 == 0);
-		tend_status(&watch, now);
-		tend_programs(session);
+	for (; !is_over(&watch, now); now = clock_now()) {
+		rotation_tend(session);
+		commands_obey(session); /* one may have waited behind a snapshot */
+		if (session_is_ending(session))
+			break;
+		if (wait_until(session, session->rotation.is_wanted && !session->last_piece
+						? now
+						: next_deadline(&watch)) &
+		    REQUEST_FLUSH)
+			crew_tell_all(&session->crew, MESSAGE_FLUSH);
+		tend_chores(&watch, clock_now());
 	}
 	log_erase_status_line();
 }
@@ -162,8 +207,19 @@ static void wait_for_crew(struct session *session)
 	uint64_t impatient_at = clock_now() + PATIENCE_WITH_DISK;
 	bool has_said_so = false;
 
-	while (!crew_has_stopped(&session->crew)) {
-		unsigned requests = wait_until(session, has_said_so ? NEVER : impatient_at);
+	for (;;) {
+		uint64_t deadline = has_said_so ? NEVER : impatient_at;
+		unsigned requests;
+
+		rotation_advance(session);
+		if (session->rotation.stage != ROTATION_SWITCHING)
+			crew_stop(&session->crew);
+		if (crew_has_stopped(&session->crew) && !session->last_piece)
+			return;
+		if (session->crew.is_stopping && session->crew.writers_running &&
+		    shift_discard_unwritten(&session->crew.shift))
+			deadline = clock_now() + MILLISECOND;
+		requests = wait_until(session, deadline);
 
 		end_job_if_asked(session, requests);
 		if (has_said_so && requests & REQUEST_STOP && !(requests & REQUEST_CPU_LIMIT))
@@ -183,13 +239,12 @@ void session_watch(struct session *session)
 	session->has_orphans = session->options->target.scope == SCOPE_JOB &&
 			       session->job.has_ended && !(session->requests & REQUEST_INTERRUPT) &&
 			       channels_have_live_tasks(channels);
-	session_enable_samples(session, false);
+	gaps_stop_sampling(session);
 	channels_enable(channels, true, false);
 	tracer_detach(session->rigging.tracer);
 	session->stopped_at = clock_now();
+	control_hang_up(&session->control);
 	end_job_if_asked(session, session->requests);
-	notice_write_failure(session);
-	crew_stop(&session->crew);
 	wait_for_crew(session);
 	notice_write_failure(session);
 }
@@ -197,6 +252,7 @@ void session_watch(struct session *session)
 void session_wait_for_job(struct session *session)
 {
 	job_poll(&session->job);
+	commands_obey(session);
 	while (job_is_running(&session->job))
 		end_job_if_asked(session, wait_until(session, NEVER));
 }

@@ -57,6 +57,8 @@ bool synthesize_cgroups(struct synthesis *synthesis);
 void synthesize_process(struct synthesis *synthesis, pid_t pid);
 /* Only the name and maps, for a process whose birth the kernel has reported. */
 void synthesize_process_image(struct synthesis *synthesis, pid_t pid);
+/* A FORK record that gives the task none of its parent's maps. */
+void synthesize_birth(struct synthesis *synthesis, pid_t pid, pid_t tid, pid_t parent);
 void synthesize_comm(struct synthesis *synthesis, pid_t pid, pid_t tid, const char *name);
 void synthesize_namespaces(struct synthesis *synthesis, pid_t pid, pid_t tid);
 

@@ -42,13 +42,11 @@ void synthesize_namespaces(struct synthesis *synthesis, pid_t pid, pid_t tid)
 	synthesis_end_record(synthesis, record);
 }
 
-static void put_thread(struct synthesis *synthesis, pid_t pid, pid_t tid,
-		       const struct task_status *status)
+void synthesize_birth(struct synthesis *synthesis, pid_t pid, pid_t tid, pid_t parent)
 {
 	struct buffer *out = &synthesis->records;
 	/* The flag keeps the reader from copying the parent's maps. */
 	size_t record = record_begin(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
-	pid_t parent = tid == pid ? status->parent : pid;
 
 	buffer_put_u32(out, (uint32_t)pid);
 	buffer_put_u32(out, (uint32_t)parent);
@@ -56,6 +54,12 @@ static void put_thread(struct synthesis *synthesis, pid_t pid, pid_t tid,
 	buffer_put_u32(out, (uint32_t)parent);
 	buffer_put_u64(out, 0);
 	synthesis_end_record(synthesis, record);
+}
+
+static void put_thread(struct synthesis *synthesis, pid_t pid, pid_t tid,
+		       const struct task_status *status)
+{
+	synthesize_birth(synthesis, pid, tid, tid == pid ? status->parent : pid);
 	if (synthesis->style.namespaces)
 		synthesize_namespaces(synthesis, pid, tid);
 	synthesize_comm(synthesis, pid, tid, status->name);

@@ -1,18 +1,19 @@
 /* The coordinator's end of all writers and flushers. */
 #pragma once
 
-#include "plan/plan.h"
-#include "writer/writer.h"
+#include "writer/shift.h"
 
 struct crew_setup {
 	const struct plan *plan;
 	const struct channel_set *channels;
 	const struct header *header;
 	struct binaries *binaries;
+	struct gauge *gauge;
 	struct sieve_setup sieve;
 	struct sink *sinks; /* one for each writer, or one for all */
 	bool is_funnelled;
 	bool omits_rounds;
+	bool echoes, only_echoes; /* the side band */
 	int level;
 	int priority;
 	bool is_unbuffered;
@@ -24,19 +25,21 @@ struct crew_member {
 	bool is_running;
 	bool owes_progress;
 	struct progress progress;
+	struct ring echo; /* has no page unless the side band is echoed */
 	struct writer writer;
 };
 
 struct crew {
 	struct crew_member *members;
 	size_t member_count;
-	struct flusher *flushers;
-	size_t flusher_count;
+	struct shift_setup shift_setup;
+	struct shift shift; /* for the piece that writers work on, or are switching to */
+	struct shift last_shift; /* for the piece before; the caller frees it when it has no
+				    flushers running */
 	int ack_fds[2];
-	size_t starting, writers_running, flushers_running, reports_owed;
+	size_t starting, writers_running, reports_owed, switches_owed;
 	bool is_stopping;
 	bool saw_program; /* the caller clears it */
-	const struct sink *failed_sink; /* the first */
 };
 
 /* Returns when every writer is draining. crew_free() is needed whatever it returns. */
@@ -51,12 +54,23 @@ static inline int crew_fd(const struct crew *crew)
 }
 
 void crew_listen(struct crew *crew);
-void crew_flush(struct crew *crew);
+void crew_tell(struct crew *crew, size_t writer, struct message message);
+void crew_tell_all(struct crew *crew, enum message_kind kind);
+/* The kernel moves a thread off a CPU that goes offline, and never back. */
+void crew_restore_affinities(struct crew *crew);
 /* crew_progress() is fresh once reports_owed is 0 again. */
 void crew_ask_for_progress(struct crew *crew);
 struct progress crew_progress(const struct crew *crew);
-/* Waits for each writer to look at its rings, and gives the time of the newest record in any. */
-uint64_t crew_newest_time(struct crew *crew);
+/* Waits until each writer has obeyed all messages so far and looked at its rings. */
+struct progress crew_catch_up(struct crew *crew);
+/* Adds all counts so far. */
+void crew_count(struct crew *crew, struct tally *tally);
+
+/* Makes the shift for the next piece. shift_free() is needed unless crew_switch() takes it. */
+int crew_prepare_shift(const struct crew *crew, struct shift *shift, struct sink *sinks,
+		       struct error *error);
+/* Every writer has changed to it once switches_owed is 0. Its flushers have not started. */
+void crew_switch(struct crew *crew, struct shift *shift);
 
 /* Go on listening until crew_has_stopped(); then the writers and sinks are the caller's. */
 void crew_stop(struct crew *crew);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "offcpu/sample.h"
 #include "writer/loss.h"
+#include "writer/snapshot.h"
+#include "writer/soft_ring.h"
 
 #define RUN_SIZE \
 	(256 * KIB) /* from one ring at a time: its samples are alike, and compress together */
@@ -33,10 +35,11 @@ static int add_lanes(struct drain *drain, const struct drain_setup *setup)
 			continue;
 		lane = vec_push(&drain->lanes);
 		if (!lane ||
-		    lane_init(lane, channel, setup->channels->events, setup->header,
-			      &drain->tally) ||
+		    lane_init(lane, channel, setup->channels->events, setup->header, &drain->tally,
+			      setup->spool.node) ||
 		    !vec_push(&drain->waiting))
 			return -ENOMEM;
+		drain->has_snapshots |= channel->overwrites;
 	}
 	return 0;
 }
@@ -45,7 +48,10 @@ int drain_init(struct drain *drain, const struct drain_setup *setup)
 {
 	int err;
 
-	*drain = (struct drain){ .scratch = malloc(RECORD_SIZE_MAX), .binaries = setup->binaries };
+	*drain = (struct drain){ .scratch = malloc(RECORD_SIZE_MAX),
+				 .binaries = setup->binaries,
+				 .echo = setup->echo,
+				 .only_echoes = setup->only_echoes };
 	err = drain->scratch ? spool_init(&drain->spool, &setup->spool) : -ENOMEM;
 	if (!err)
 		err = add_lanes(drain, setup);
@@ -62,6 +68,17 @@ void drain_free(struct drain *drain)
 	tally_free(&drain->tally);
 	sieve_free(&drain->sieve);
 	spool_free(&drain->spool);
+}
+
+/* Whether it gives names to later samples. */
+static bool is_side_band(uint32_t type)
+{
+	const uint32_t types =
+		1u << PERF_RECORD_MMAP | 1u << PERF_RECORD_MMAP2 | 1u << PERF_RECORD_COMM |
+		1u << PERF_RECORD_FORK | 1u << PERF_RECORD_EXIT | 1u << PERF_RECORD_NAMESPACES |
+		1u << PERF_RECORD_KSYMBOL | 1u << PERF_RECORD_BPF_EVENT | 1u << PERF_RECORD_CGROUP;
+
+	return type < 32 && types >> type & 1;
 }
 
 /* Any record but a sample. Returns whether it goes into the recording. */
@@ -82,6 +99,10 @@ static bool notice_record(struct drain *drain, struct lane *lane, const uint8_t 
 		drain->saw_program = true;
 	else if (drain->binaries)
 		binaries_note_record(drain->binaries, record, time);
+	if (drain->echo && is_side_band(header.type)) {
+		drain->missed_echoes += !soft_ring_put(drain->echo, record);
+		return !drain->only_echoes;
+	}
 	return header.type != PERF_RECORD_LOST_SAMPLES; /* the next report of loss includes it */
 }
 
@@ -192,7 +213,7 @@ static size_t take_run(struct drain *drain, struct lane *lane)
 	while (taken < RUN_SIZE && ring_backlog(ring) &&
 	       spool_make_room(&drain->spool, record_header(ring_at(ring, 0)).size)) {
 		const uint8_t *bytes;
-		size_t span = ring_span(ring, drain->scratch, &bytes);
+		size_t span = lane_span(lane, drain->scratch, &bytes);
 		size_t used = copy_records(drain, lane, bytes, bytes + MIN(span, RUN_SIZE - taken),
 					   bytes + span);
 
@@ -207,10 +228,10 @@ static void shed_if_filling(struct drain *drain, struct lane *lane)
 {
 	struct ring *ring = &lane->ring;
 
-	while (ring_backlog(ring) > ring->size / 2) {
+	while (ring_backlog(ring) > ring->size / 2 && !lane->channel->overwrites) {
 		const uint8_t *record;
 
-		ring_span(ring, drain->scratch, &record);
+		lane_span(lane, drain->scratch, &record);
 		if (record_header(record).type != PERF_RECORD_SAMPLE) {
 			notice_record(drain, lane, record, false);
 		} else if (!sieve_is_needed(&drain->sieve) ||
@@ -240,7 +261,7 @@ static void look_at_rings(struct drain *drain)
 /* `bound` is a time that no record still in a ring, or yet to come, precedes. */
 static void promise(struct drain *drain, uint64_t bound)
 {
-	if (bound > CLOCK_SLACK)
+	if (bound > CLOCK_SLACK && !drain->has_snapshots)
 		drain->spool.promise = MAX(drain->spool.promise, bound - CLOCK_SLACK);
 }
 
@@ -317,16 +338,56 @@ void drain_flush(struct drain *drain, uint64_t now, bool is_urgent)
 	drain->known_time = flusher_newest(drain->spool.setup.flusher);
 }
 
-void drain_finish(struct drain *drain)
+void drain_begin_cut(struct drain *drain)
 {
-	enum drain_state state;
+	vec_for_each(lane, &drain->lanes) {
+		if (lane->channel->overwrites)
+			snapshot_take(lane, drain->scratch);
+		lane_look(lane);
+		lane->cut_at = lane->ring.head;
+	}
+}
 
-	while ((state = take_oldest_first(drain, false)) != DRAIN_CAUGHT_UP)
-		if (state == DRAIN_WAITS_FOR_DISK)
-			clock_sleep(MILLISECOND);
+bool drain_try_cut(struct drain *drain)
+{
 	vec_for_each(lane, &drain->lanes)
-		while (!loss_report(lane, &drain->spool, &drain->tally))
+		if (lane->ring.tail < lane->cut_at)
+			return false;
+	vec_for_each(lane, &drain->lanes) {
+		if (!loss_report(lane, &drain->spool, &drain->tally))
+			return false;
+		if (lane->channel->overwrites)
+			soft_ring_release(lane->ring.page);
+	}
+	return spool_finish(&drain->spool);
+}
+
+void drain_complete_cut(struct drain *drain)
+{
+	for (enum drain_state state = DRAIN_BEHIND;
+	     state != DRAIN_CAUGHT_UP || !drain_try_cut(drain);
+	     state = take_oldest_first(drain, false))
+		if (state != DRAIN_BEHIND)
 			clock_sleep(MILLISECOND);
-	while (!spool_finish(&drain->spool))
-		clock_sleep(MILLISECOND);
+}
+
+void drain_put_gap(struct drain *drain, const struct note_gap *gap)
+{
+	if (spool_make_room(&drain->spool, NOTE_SIZE(*gap)))
+		drain->spool.at += note_write(drain->spool.at, NOTE_GAP, gap, sizeof(*gap));
+}
+
+int drain_renew(struct drain *drain, const struct renewal *renewal)
+{
+	vec_for_each(lane, &drain->lanes) {
+		struct source *source;
+
+		if (lane->channel != renewal->channel)
+			continue;
+		source = lane_source(lane, renewal->alias.listed_id);
+		source->kernel_id = renewal->alias.kernel_id;
+		loss_close_account(lane, source, renewal->kernel_lost);
+		return vec_add(&lane->aliases, renewal->alias);
+	}
+	return 0;
 }

@@ -11,6 +11,8 @@ struct drain_setup {
 	const struct channel_set *channels; /* it serves those that name its writer */
 	const struct header *header;
 	struct binaries *binaries; /* NULL if no build ids are gathered */
+	struct perf_event_mmap_page *echo; /* gets a copy of the side band; may be NULL */
+	bool only_echoes; /* and the recording gets none */
 	struct sieve_setup sieve;
 	struct spool_setup spool;
 };
@@ -23,7 +25,11 @@ struct drain {
 	bool saw_program; /* a BPF program was loaded or unloaded; the caller clears it */
 	uint8_t *scratch;
 	struct binaries *binaries;
-	struct tally tally;
+	struct perf_event_mmap_page *echo;
+	bool only_echoes;
+	uint64_t missed_echoes;
+	bool has_snapshots; /* whose records may be of any age */
+	struct tally tally; /* of this piece */
 	struct sieve sieve;
 	struct spool spool;
 };
@@ -42,5 +48,12 @@ enum drain_state {
 enum drain_state drain_pass(struct drain *drain, uint64_t now);
 /* Sends on what has been taken. Unless it is urgent, the last of it may wait for the next call. */
 void drain_flush(struct drain *drain, uint64_t now, bool is_urgent);
-/* Takes all that is left and counts the last losses, waiting for the disk if it must. */
-void drain_finish(struct drain *drain);
+/* Marks what the rings hold now as the least that this piece gets, and takes the snapshots. */
+void drain_begin_cut(struct drain *drain);
+/* Sends the rest of the piece, once passes have reached that mark. False until then. */
+bool drain_try_cut(struct drain *drain);
+/* Waits for the disk if it must. */
+void drain_complete_cut(struct drain *drain);
+/* Left out if the pool is dry. */
+void drain_put_gap(struct drain *drain, const struct note_gap *gap);
+int drain_renew(struct drain *drain, const struct renewal *renewal);

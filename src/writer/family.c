@@ -74,7 +74,7 @@ void family_catch_up(struct family *family)
 	pthread_mutex_unlock(&family->lock);
 }
 
-static int open_rings(struct family *family, hwloc_const_bitmap_t cpus,
+static int open_rings(struct family *family, const struct topology *topology,
 		      const struct perf_event_attr *like, struct error *error)
 {
 	struct event *event;
@@ -87,10 +87,13 @@ static int open_rings(struct family *family, hwloc_const_bitmap_t cpus,
 	event->attr.task = 1;
 	event->attr.use_clockid = like->use_clockid;
 	event->attr.clockid = like->clockid;
-	cpus_for_each(cpu, cpus)
+	cpus_for_each(cpu, topology->present)
 		if (vec_add(&family->channels,
 			    ((struct channel){
-				    .cpu = cpu, .size = RING_SIZE, .wakeup_bytes = RING_SIZE })))
+				    .cpu = cpu,
+				    .is_down = !hwloc_bitmap_isset(topology->online, (unsigned)cpu),
+				    .size = RING_SIZE,
+				    .wakeup_bytes = RING_SIZE })))
 			return fail_memory(error);
 	err = channels_open(&family->channels, -1, error);
 	vec_for_each(channel, &family->channels)
@@ -99,7 +102,7 @@ static int open_rings(struct family *family, hwloc_const_bitmap_t cpus,
 	return err;
 }
 
-int family_open(struct family *family, const struct target *target, hwloc_const_bitmap_t cpus,
+int family_open(struct family *family, const struct target *target, const struct topology *topology,
 		const struct perf_event_attr *like, struct error *error)
 {
 	pthread_mutexattr_t attributes;
@@ -113,7 +116,7 @@ int family_open(struct family *family, const struct target *target, hwloc_const_
 	pthread_mutex_init(&family->lock, &attributes);
 	pthread_mutexattr_destroy(&attributes);
 	family->members = node_memory_map(PID_LIMIT * sizeof(*family->members), -1);
-	err = family->members ? open_rings(family, cpus, like, error) : fail_memory(error);
+	err = family->members ? open_rings(family, topology, like, error) : fail_memory(error);
 	if (!err && target_list_processes(target, &founders))
 		err = fail_memory(error);
 	vec_for_each(pid, &founders)

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "event/target.h"
+#include "plan/topology.h"
 #include "writer/ring.h"
 
 struct birth {
@@ -25,7 +26,7 @@ struct family {
 };
 
 /* `like` gives the clock. family_close() is needed whatever this returns. */
-int family_open(struct family *family, const struct target *target, hwloc_const_bitmap_t cpus,
+int family_open(struct family *family, const struct target *target, const struct topology *topology,
 		const struct perf_event_attr *like, struct error *error);
 void family_close(struct family *family);
 

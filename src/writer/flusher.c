@@ -8,10 +8,9 @@
 #include "writer/lane.h"
 #include "writer/placement.h"
 
-static void tell(const struct flusher *flusher, enum message_kind kind)
+static void tell(struct flusher *flusher, enum message_kind kind)
 {
-	message_send(flusher->setup.ack_fd,
-		     (struct message){ .kind = kind, .sender = (uint32_t)flusher->setup.index });
+	message_send(flusher->setup.ack_fd, (struct message){ .kind = kind, .flusher = flusher });
 }
 
 static void count_unwritten(void *counts, const uint8_t *record)
@@ -78,7 +77,7 @@ static void settle_in(const struct flusher_setup *setup)
 	snprintf(name, sizeof(name), "flusher-%u", (unsigned)setup->index % 100000);
 	pthread_setname_np(pthread_self(), name);
 	if (setup->affinity)
-		placement_bind(setup->affinity);
+		placement_bind(pthread_self(), setup->affinity);
 	if (!setup->keeps_priority)
 		priority_take_fair(&priority);
 }

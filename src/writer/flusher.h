@@ -15,7 +15,7 @@ struct flusher_setup {
 	/* All writers share a single file or a pipe, which then needs round markers. 0 otherwise.
 	 */
 	size_t funnelled_writers;
-	bool omits_rounds; /* because side band will come at the end */
+	bool omits_rounds; /* because side band or snapshots will come at the end */
 	int ack_fd;
 };
 

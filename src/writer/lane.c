@@ -1,5 +1,7 @@
 #include "writer/lane.h"
 
+#include "writer/soft_ring.h"
+
 #define SIZE_MARGIN (4 * KIB) /* a long call chain, raw data or path */
 
 static int compare_ids(const void *a, const void *b)
@@ -10,9 +12,15 @@ static int compare_ids(const void *a, const void *b)
 }
 
 int lane_init(struct lane *lane, const struct channel *channel, const struct event_list *events,
-	      const struct header *header, struct tally *tally)
+	      const struct header *header, struct tally *tally, int node)
 {
-	*lane = (struct lane){ .ring = ring_over(channel->page), .channel = channel };
+	struct perf_event_mmap_page *page =
+		channel->overwrites ? soft_ring_map(channel->size, node) : channel->page;
+
+	*lane = (struct lane){ .channel = channel };
+	if (!page)
+		return -ENOMEM;
+	lane->ring = ring_over(page);
 	lane->sources = calloc(channel->descriptors.count, sizeof(*lane->sources));
 	if (!lane->sources)
 		return -ENOMEM;
@@ -24,6 +32,7 @@ int lane_init(struct lane *lane, const struct channel *channel, const struct eve
 		lane->record_size_max = MAX(lane->record_size_max, size + SIZE_MARGIN);
 		lane->sources[lane->source_count++] = (struct source){
 			.id = descriptor->id,
+			.kernel_id = descriptor->id,
 			.layout = &event->layout,
 			.is_off_cpu = is_off_cpu,
 			.needs_rewriting = is_off_cpu || event->layout.has_stack_dump,
@@ -38,6 +47,9 @@ int lane_init(struct lane *lane, const struct channel *channel, const struct eve
 
 void lane_free(struct lane *lane)
 {
+	if (lane->channel->overwrites)
+		soft_ring_unmap(lane->ring.page);
+	vec_free(&lane->aliases);
 	free(lane->sources);
 	lane->sources = NULL;
 }
@@ -63,14 +75,33 @@ void lane_look(struct lane *lane)
 	lane->tail_at_look = ring->tail;
 }
 
+static const struct source *source_of_first(struct lane *lane)
+{
+	struct perf_event_header header = record_header(ring_at(&lane->ring, 0));
+	size_t offset = header.type == PERF_RECORD_SAMPLE ? SAMPLE_ID_OFFSET
+							  : header.size - sizeof(uint64_t);
+
+	return lane_source(lane,
+			   alias_resolve(&lane->aliases, load_u64(ring_at(&lane->ring, offset))));
+}
+
 uint64_t lane_first_time(struct lane *lane)
 {
 	const struct ring *ring = &lane->ring;
 	struct perf_event_header header = record_header(ring_at(ring, 0));
-	const struct source *source;
 
 	if (header.type == PERF_RECORD_SAMPLE)
 		return load_u64(ring_at(ring, SAMPLE_TIME_OFFSET));
-	source = lane_source(lane, load_u64(ring_at(ring, header.size - sizeof(uint64_t))));
-	return load_u64(ring_at(ring, header.size - source->layout->trailer.time));
+	return load_u64(ring_at(ring, header.size - source_of_first(lane)->layout->trailer.time));
+}
+
+size_t lane_span(struct lane *lane, uint8_t scratch[RECORD_SIZE_MAX], const uint8_t **bytes)
+{
+	size_t span = ring_span(&lane->ring, scratch, bytes), size = record_header(*bytes).size;
+
+	if (!lane->aliases.count)
+		return span;
+	*bytes = memmove(scratch, *bytes, size);
+	alias_rewrite(&lane->aliases, source_of_first(lane)->layout, scratch);
+	return size;
 }

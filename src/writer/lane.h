@@ -4,6 +4,7 @@
 #include "event/channel.h"
 #include "format/header.h"
 #include "format/tally.h"
+#include "writer/alias.h"
 #include "writer/ring.h"
 
 /* Every event that we open has IDENTIFIER, IP, TID and TIME, which come first in a sample. */
@@ -19,18 +20,21 @@ struct source {
 	const struct descriptor *descriptor;
 	bool is_off_cpu;
 	bool needs_rewriting;
+	uint64_t kernel_id;
 	uint64_t kernel_lost; /* the kernel's total, as last read */
 	uint64_t unreported[LOSS_CAUSE_COUNT];
 };
 
 struct lane {
-	struct ring ring;
+	struct ring ring; /* the channel's, or if that overwrites, our own for its snapshots */
 	const struct channel *channel;
 	struct source *sources; /* sorted by id */
 	size_t source_count;
 	struct source *last_source;
 	uint64_t newest; /* of its records */
-	uint64_t head_at_flush;
+	uint64_t head_at_flush, head_at_snapshot;
+	uint64_t cut_at; /* the head when the end of the piece was asked for */
+	struct aliases aliases;
 	bool may_have_loss; /* since the last report */
 	uint64_t tail_at_look;
 	size_t record_size_max;
@@ -46,9 +50,11 @@ static inline struct source *lane_source(struct lane *lane, uint64_t id)
 
 /* The tally must already have a row for each of the channel's events, and must not grow again. */
 int lane_init(struct lane *lane, const struct channel *channel, const struct event_list *events,
-	      const struct header *header, struct tally *tally);
+	      const struct header *header, struct tally *tally, int node);
 void lane_free(struct lane *lane);
 /* Reads the head of the ring, and notes whether the ring may have filled since the last look. */
 void lane_look(struct lane *lane);
 /* The time of the first unread record. There must be one. */
 uint64_t lane_first_time(struct lane *lane);
+/* As ring_span(), but a lane with aliases gives one record at a time, with the listed ids. */
+size_t lane_span(struct lane *lane, uint8_t scratch[RECORD_SIZE_MAX], const uint8_t **bytes);

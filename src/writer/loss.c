@@ -6,7 +6,7 @@ static enum loss_cause ring_loss_cause(const struct lane *lane)
 {
 	if (lane->channel->is_tracking)
 		return LOSS_SIDE_BAND;
-	return lane->has_overflowed ? LOSS_RING_FULL : LOSS_DROPPED;
+	return lane->has_overflowed && !lane->channel->overwrites ? LOSS_RING_FULL : LOSS_DROPPED;
 }
 
 void loss_notice(struct lane *lane, struct source *source, const uint8_t *record)
@@ -49,7 +49,8 @@ bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally)
 	     source++) {
 		uint64_t lost;
 
-		if (descriptor_read_lost(source->descriptor, source->layout->read_format, &lost)) {
+		if (descriptor_read_lost(source->descriptor->fd, source->kernel_id,
+					 source->layout->read_format, &lost)) {
 			if (lost != source->kernel_lost)
 				lane_look(lane);
 			source->unreported[ring_loss_cause(lane)] += lost - source->kernel_lost;
@@ -60,4 +61,12 @@ bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally)
 	}
 	lane->may_have_loss = lane->has_overflowed = false;
 	return true;
+}
+
+void loss_close_account(struct lane *lane, struct source *source, uint64_t kernel_lost)
+{
+	source->unreported[ring_loss_cause(lane)] +=
+		kernel_lost - MIN(source->kernel_lost, kernel_lost);
+	source->kernel_lost = 0;
+	lane->may_have_loss = true;
 }

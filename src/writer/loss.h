@@ -11,3 +11,5 @@ void loss_notice(struct lane *lane, struct source *source, const uint8_t *record
  * record has followed yet. False if the spool had no room; the counts then wait for the next call.
  */
 bool loss_report(struct lane *lane, struct spool *spool, struct tally *tally);
+/* The source has been reopened. `kernel_lost` is the last total of the old descriptor. */
+void loss_close_account(struct lane *lane, struct source *source, uint64_t kernel_lost);

@@ -5,18 +5,27 @@
 #include <stdint.h>
 
 #include "base/thread.h"
+#include "format/tally.h"
+#include "writer/alias.h"
 
 enum message_kind {
 	MESSAGE_NONE,
 
 	/* Down a writer's own pipe. Closing that pipe means stop. */
 	MESSAGE_FLUSH,
-	MESSAGE_REPORT,
+	MESSAGE_REPORT, /* answered by PROGRESS; with `tally`, it adds all its counts to that first
+			 */
+	MESSAGE_SWITCH, /* to another piece; answered by SWITCHED */
+	MESSAGE_NOTE_GAP,
+	MESSAGE_RENEW,
+	MESSAGE_REBIND,
 
 	/* Up the pipe that all share. */
 	MESSAGE_WRITER_STARTED,
 	MESSAGE_WRITER_PROGRESS,
+	MESSAGE_WRITER_SWITCHED,
 	MESSAGE_WRITER_SAW_PROGRAM,
+	MESSAGE_WRITER_SET_OFF_ALARM, /* of the gauge */
 	MESSAGE_WRITER_STOPPED, /* also instead of STARTED; the thread touches nothing after it */
 	MESSAGE_WRITE_FAILED,
 	MESSAGE_FLUSHER_STOPPED,
@@ -26,12 +35,33 @@ struct progress {
 	uint64_t samples, lost;
 	uint64_t raw_bytes, stored_bytes;
 	uint64_t newest; /* the time of a record */
+	uint64_t missed_side_band; /* by the kernel's ring or by the echo */
+};
+
+/* Where a writer's work on one piece goes. */
+struct assignment {
+	struct flusher *flusher;
+	struct account *account;
+};
+
+/* A descriptor has been reopened, and is not on yet. */
+struct renewal {
+	const struct channel *channel;
+	struct alias alias;
+	uint64_t kernel_lost; /* by the old one, in all */
 };
 
 struct message {
 	uint32_t kind;
-	uint32_t sender;
-	struct progress progress;
+	uint32_t sender; /* a writer's index */
+	union {
+		struct progress progress; /* from a writer */
+		struct flusher *flusher; /* from one */
+		struct tally *tally;
+		struct assignment assignment;
+		struct note_gap gap;
+		struct renewal renewal;
+	};
 };
 
 void message_send(int fd, struct message message);

@@ -21,7 +21,7 @@ struct scheduling {
 	uint64_t runtime, deadline, period;
 };
 
-int placement_bind(hwloc_const_bitmap_t cpus)
+int placement_bind(pthread_t thread, hwloc_const_bitmap_t cpus)
 {
 	size_t count = (size_t)hwloc_bitmap_last(cpus) + 1, size = CPU_ALLOC_SIZE(count);
 	cpu_set_t *set = CPU_ALLOC(count);
@@ -32,7 +32,7 @@ int placement_bind(hwloc_const_bitmap_t cpus)
 	CPU_ZERO_S(size, set);
 	cpus_for_each(cpu, cpus)
 		CPU_SET_S((size_t)cpu, size, set);
-	err = sched_setaffinity(0, size, set) ? -errno : 0;
+	err = -pthread_setaffinity_np(thread, size, set);
 	CPU_FREE(set);
 	return err;
 }

@@ -1,19 +1,22 @@
 /* Where and how urgently the calling thread runs. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/cpus.h"
 
 #define PRIORITY_AUTOMATIC (-1)
+#define PRIORITY_NAME_SIZE 24
 
 struct priority {
 	int realtime; /* the SCHED_FIFO priority obtained, or 0 */
 	int inherited_nice;
 	bool has_stepped_down;
 	uint64_t window_start, window_idle;
-	char name[24]; /* such as "fifo 1", "nice -20", "short slice" or "normal" */
+	char name[PRIORITY_NAME_SIZE]; /* such as "fifo 1", "nice -20", "short slice" or "normal" */
 };
 
-int placement_bind(hwloc_const_bitmap_t cpus);
+int placement_bind(pthread_t thread, hwloc_const_bitmap_t cpus);
 
 /* `wish` is -r: a SCHED_FIFO priority, 0 to stay as we are, or PRIORITY_AUTOMATIC for the best
  * allowed. */

@@ -172,3 +172,9 @@ bool spool_finish(struct spool *spool)
 {
 	return send_all(spool, true);
 }
+
+uint64_t spool_size(const struct spool *spool)
+{
+	return spool->stored_bytes +
+	       (spool->setup.level ? 0 : (uint64_t)(spool->at - spool->start));
+}

@@ -48,3 +48,5 @@ bool spool_is_short(struct spool *spool);
 void spool_flush(struct spool *spool, bool may_keep);
 /* Sends everything. False if the pool is dry; call it again. */
 bool spool_finish(struct spool *spool);
+/* How much it has stored, or will for what has been put plain. */
+uint64_t spool_size(const struct spool *spool);

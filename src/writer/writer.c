@@ -18,13 +18,16 @@ static size_t index_of(const struct writer *writer)
 
 static void tell(const struct writer *writer, enum message_kind kind)
 {
-	struct counts total = tally_total(&writer->drain.tally);
+	struct counts total = tally_total(&writer->drain.tally),
+		      past = tally_total(&writer->past.tally);
 	const struct spool *spool = &writer->drain.spool;
-	struct message message = {
-		.kind = kind,
-		.sender = (uint32_t)index_of(writer),
-		.progress = { total.samples, counts_lost(&total), spool->raw_bytes,
-			      spool->stored_bytes, spool->newest },
+	struct message message = { .kind = kind, .sender = (uint32_t)index_of(writer) };
+
+	counts_add(&total, &past);
+	message.progress = (struct progress){
+		total.samples,	  counts_lost(&total),
+		spool->raw_bytes, spool->stored_bytes,
+		spool->newest,	  total.lost[LOSS_SIDE_BAND] + writer->drain.missed_echoes
 	};
 
 	message_send(writer->setup.ack_fd, message);
@@ -52,7 +55,7 @@ static int watch_all(struct writer *writer)
 	 * for the others on its ring.
 	 */
 	vec_for_each(lane, &writer->drain.lanes)
-		if (!err)
+		if (!err && !lane->channel->overwrites)
 			err = watch(writer, lane->channel->descriptors.items[0].fd, EPOLLET);
 	return err;
 }
@@ -74,7 +77,7 @@ static int settle_in(struct writer *writer)
 	snprintf(name, sizeof(name), "writer-%u", (unsigned)index_of(writer) % 100000);
 	pthread_setname_np(pthread_self(), name);
 	/* First, so that whatever we allocate is first touched on our own node. */
-	err = placement_bind(setup->affinity);
+	err = placement_bind(pthread_self(), setup->affinity);
 	if (err)
 		return fail(&writer->error, -err, "cannot run a writer on CPUs %s: %s",
 			    cpus_format(setup->affinity).text, strerror(-err));
@@ -118,6 +121,77 @@ static int timeout_after(enum drain_state state, uint64_t flush_at, uint64_t now
 	return state == DRAIN_WAITS_FOR_DISK ? DISK_RETRY_MS : 0;
 }
 
+static void settle_account(struct writer *writer)
+{
+	const struct spool *spool = &writer->drain.spool;
+	struct account *account = writer->account, *past = &writer->past;
+	struct note_writer_end total = { index_of(writer), spool->stored_bytes,
+					 clock_read(CLOCK_THREAD_CPUTIME_ID), writer->wakeups,
+					 spool->encoder.retries };
+
+	account->is_short_of_memory |= tally_merge(&account->tally, &writer->drain.tally) ||
+				       tally_merge(&past->tally, &writer->drain.tally);
+	tally_reset(&writer->drain.tally);
+	account->effort = (struct note_writer_end){
+		.index = total.index,
+		.bytes = total.bytes - past->effort.bytes,
+		.cpu_time = total.cpu_time - past->effort.cpu_time,
+		.wakeups = total.wakeups - past->effort.wakeups,
+		.frame_retries = total.frame_retries - past->effort.frame_retries,
+	};
+	account->raw_bytes = spool->raw_bytes - past->raw_bytes;
+	account->promise = spool->promise;
+	memcpy(account->priority, writer->priority.name, sizeof(account->priority));
+	past->effort = total;
+	past->raw_bytes = spool->raw_bytes;
+}
+
+/* The spool is empty. */
+static void complete_switch(struct writer *writer)
+{
+	settle_account(writer);
+	writer->account = writer->next.account;
+	writer->drain.spool.setup.flusher = writer->next.flusher;
+	writer->next = (struct assignment){ 0 };
+	tell(writer, MESSAGE_WRITER_SWITCHED);
+}
+
+/* Before the pass. */
+static void obey(struct writer *writer, const struct message *message)
+{
+	if (message->kind == MESSAGE_SWITCH) {
+		writer->next = message->assignment;
+		drain_begin_cut(&writer->drain);
+	} else if (message->kind == MESSAGE_NOTE_GAP) {
+		drain_put_gap(&writer->drain, &message->gap);
+	} else if (message->kind == MESSAGE_RENEW) {
+		writer->account->is_short_of_memory |=
+			drain_renew(&writer->drain, &message->renewal) != 0;
+	} else if (message->kind == MESSAGE_REBIND) {
+		placement_bind(pthread_self(), writer->setup.affinity);
+	}
+}
+
+static void answer(struct writer *writer, struct tally *tally)
+{
+	if (tally && tally_merge(tally, &writer->past.tally) == 0)
+		tally_merge(tally, &writer->drain.tally);
+	tell(writer, MESSAGE_WRITER_PROGRESS);
+}
+
+static void tell_news(struct writer *writer)
+{
+	uint64_t size = spool_size(&writer->drain.spool);
+
+	if (writer->setup.gauge && size > writer->gauged_bytes &&
+	    gauge_add(writer->setup.gauge, size - writer->gauged_bytes))
+		tell(writer, MESSAGE_WRITER_SET_OFF_ALARM);
+	writer->gauged_bytes = size;
+	if (writer->drain.saw_program)
+		tell(writer, MESSAGE_WRITER_SAW_PROGRAM);
+	writer->drain.saw_program = false;
+}
+
 static void serve(struct writer *writer)
 {
 	uint64_t now = clock_now(), flush_at = now + FLUSH_INTERVAL;
@@ -130,18 +204,32 @@ static void serve(struct writer *writer)
 		if (wait_for_work(writer, timeout_after(state, flush_at, now), &now) &&
 		    !message_receive(writer->setup.message_fd, &message))
 			return;
+		obey(writer, &message);
 		state = drain_pass(&writer->drain, now);
 		is_urgent = writer->setup.is_unbuffered || message.kind == MESSAGE_FLUSH;
 		if (is_urgent || now >= flush_at) {
 			drain_flush(&writer->drain, now, is_urgent);
 			flush_at = now + FLUSH_INTERVAL;
 		}
+		tell_news(writer);
+		if (writer->next.flusher && drain_try_cut(&writer->drain))
+			complete_switch(writer);
+		else if (writer->next.flusher && state == DRAIN_CAUGHT_UP)
+			state = DRAIN_WAITS_FOR_DISK;
 		if (message.kind == MESSAGE_REPORT)
-			tell(writer, MESSAGE_WRITER_PROGRESS);
-		if (writer->drain.saw_program)
-			tell(writer, MESSAGE_WRITER_SAW_PROGRAM);
-		writer->drain.saw_program = false;
+			answer(writer, message.tally);
 	}
+}
+
+static void finish(struct writer *writer)
+{
+	if (writer->next.flusher) {
+		drain_complete_cut(&writer->drain);
+		complete_switch(writer);
+	}
+	drain_begin_cut(&writer->drain);
+	drain_complete_cut(&writer->drain);
+	settle_account(writer);
 }
 
 static void *run_writer(void *argument)
@@ -153,12 +241,11 @@ static void *run_writer(void *argument)
 	if (!writer->failure) {
 		tell(writer, MESSAGE_WRITER_STARTED);
 		serve(writer);
-		drain_finish(&writer->drain);
+		finish(writer);
 	}
 	rcu_unregister_thread();
 	file_close(&writer->epoll_fd);
 	file_close(&writer->setup.message_fd);
-	writer->cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	tell(writer, MESSAGE_WRITER_STOPPED);
 	return NULL;
 }
@@ -168,7 +255,7 @@ int writer_start(struct writer *writer, const struct writer_setup *setup)
 	pthread_t thread;
 	int err;
 
-	*writer = (struct writer){ .setup = *setup, .epoll_fd = -1 };
+	*writer = (struct writer){ .setup = *setup, .epoll_fd = -1, .account = setup->account };
 	err = thread_start(&thread, run_writer, writer);
 	if (err)
 		file_close(&writer->setup.message_fd);
@@ -180,4 +267,5 @@ int writer_start(struct writer *writer, const struct writer_setup *setup)
 void writer_free(struct writer *writer)
 {
 	drain_free(&writer->drain);
+	tally_free(&writer->past.tally);
 }

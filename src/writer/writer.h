@@ -2,10 +2,23 @@
 #pragma once
 
 #include "writer/drain.h"
+#include "writer/gauge.h"
 #include "writer/placement.h"
+
+/* What a writer did for one piece. It is the writer's until that has switched or stopped. */
+struct account {
+	struct tally tally;
+	bool is_short_of_memory;
+	struct note_writer_end effort;
+	uint64_t raw_bytes;
+	uint64_t promise; /* the piece has every older record of this writer's */
+	char priority[PRIORITY_NAME_SIZE];
+};
 
 struct writer_setup {
 	struct drain_setup drain;
+	struct account *account; /* for the first piece */
+	struct gauge *gauge; /* may be NULL */
 	hwloc_const_bitmap_t affinity;
 	int priority; /* for priority_take() */
 	bool is_unbuffered;
@@ -21,10 +34,13 @@ struct writer {
 	struct error error;
 	struct priority priority;
 	uint64_t wakeups;
-	uint64_t cpu_time;
+	uint64_t gauged_bytes;
+	struct account *account;
+	struct assignment next; /* while it is switching */
+	struct account past; /* the sum of the earlier pieces */
 	struct drain drain;
 };
 
 int writer_start(struct writer *writer, const struct writer_setup *setup);
-/* Once the thread and its flusher have stopped. */
+/* Once the thread and its flushers have stopped. */
 void writer_free(struct writer *writer);

@@ -198,3 +198,14 @@ def full_script(path, *arguments):
 def assert_merges_faithfully(path, *options):
     merge(path, *options)
     assert full_script("merged") == full_script(path) != []
+
+
+def ctl(*arguments, path=OUT, **options):
+    """What the recorder that writes to `path` answers, once it has started."""
+    command = ("perfstream", "ctl", "-o", path, "--wait", "60", *arguments)
+    return run(*command, **options).stdout.strip()
+
+
+def pieces(path=OUT):
+    """The finished ones, oldest first."""
+    return sorted(str(piece) for piece in Path().glob(f"{path}.{'[0-9]' * 16}"))

@@ -51,7 +51,7 @@ JOB = ("touch", "ran")
         ("-e {cs,faults", "closing brace"),
         ("-e cs/period=1", "closing '/'"),
         ("-e cs/perod=1/", "unknown term 'perod'"),
-        ("-e cs/overwrite/", "'overwrite' is not supported"),
+        ("-e cs/percore/", "'percore' is not supported"),
         ("-e mem:0x1000:z", "access 'z'"),
         ("-e intel_pt//", "AUX-area"),
         ("-e cs --filter a==1", "only tracepoints"),

@@ -34,7 +34,8 @@ def hot_share(*arguments, path=OUT):
 def test_node_after_the_recording_has_moved(options, folder):
     """Its /tmp and its pid are its own, and both are gone when it ends."""
     node = os.path.realpath(shutil.which("node"))
-    inside = f"mount -t tmpfs none /tmp && cd / && {node} --perf-basic-prof --logfile=/tmp/log -e '{LOOP}'"
+    inside = "mount -t tmpfs none /tmp && cd /"
+    inside += f" && {node} --perf-basic-prof --logfile=/tmp/log -e '{LOOP}'"
     record(*options, "--bundle", "-N", "-e", "cpu-clock", "unshare", "-mpf", "sh", "-c", inside)
     assert hot_share() > 0.3
     assert hot_share(*move_away(), path="moved") > 0.3

@@ -1,4 +1,4 @@
-"""Event syntax beyond what test_like_perf.py compares: PMUs that this machine lacks, old kernels."""
+"""Event syntax beyond what test_like_perf.py compares: absent PMUs and old kernels."""
 
 import collections
 import errno
@@ -226,7 +226,7 @@ def test_leader_sampling_reads_the_members():
 
 @pytest.mark.root
 def test_uprobe_made_by_perf_probe():
-    """The probe is defined through a tracefs of our own, and the recorder finds it through another."""
+    """The probe is defined through one tracefs, and the recorder finds it through another."""
     private = ("unshare", "-m", "--propagation", "private", "sh", "-c")
     script_text = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"'
     name = f"perfstream_test_{os.getpid()}:site"

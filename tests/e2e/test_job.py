@@ -34,7 +34,8 @@ def test_job_inherits_nothing_of_ours():
     status = ("grep", "-E", "^(Sig(Blk|Ign)|Cpus_allowed|Mems_allowed|Umask)", "/proc/self/status")
     stat = ("cut", "-d", " ", "-f", "5,6,18,19,40,41", "/proc/self/stat")
     before = ("prlimit", "--nofile=500:", "--memlock=65536:", "env", "--ignore-signal=INT")
-    for probe in (status, stat, ("cat", "/proc/self/limits"), ("ls", "/proc/self/fd"), ("env",)):
+    environment = ("env", "-u", "PERFSTREAM_CONTROL")
+    for probe in (status, stat, ("cat", "/proc/self/limits"), ("ls", "/proc/self/fd"), environment):
         assert run(*before, *recorder("--threads", *probe)).stdout == run(*before, *probe).stdout
 
 

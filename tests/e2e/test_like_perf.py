@@ -96,6 +96,8 @@ COMMAND_LINES = """
 -e {tracepoint} --no-buffering -r 1
 -e {tracepoint} -c 1 -g
 -e {tracepoint} -i
+-e {tracepoint} --overwrite
+-e {tracepoint}/overwrite/ -e cs --max-size 1G
 -e {tracepoint} --per-thread
 -e {tracepoint}:u
 -e {tracepoint}/call-graph=fp/

@@ -291,7 +291,8 @@ def test_autofdo(profile):
 
 
 def test_perf_inject_of_a_jit_dump():
-    code = "function hot(n) { let s = 0; while (n--) s += Math.sqrt(n); return s }; for (let i = 0; i < 500; i++) hot(1e5)"
+    code = "function hot(n) { let s = 0; while (n--) s += Math.sqrt(n); return s };"
+    code += "for (let i = 0; i < 500; i++) hot(1e5)"
     record(
         "--threads",
         "-z",

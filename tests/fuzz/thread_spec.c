@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		hwloc_bitmap_list_sscanf(topology.allowed, "4-20,63");
 	}
 	request.cpu_list = rest;
-	request.follows_tasks = request.tasks_share_affinity = size % 2;
+	request.tasks_share_affinity = size % 2;
 	if (plan_make(&plan, &topology, &request, &error) == 0)
 		check_plan(&plan, &topology);
 	plan_free(&plan);

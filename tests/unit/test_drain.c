@@ -122,7 +122,8 @@ static struct findings finish_and_check(struct bench *bench)
 	struct counts total;
 
 	write_blocks(bench);
-	drain_finish(&bench->drain);
+	drain_begin_cut(&bench->drain);
+	drain_complete_cut(&bench->drain);
 	write_blocks(bench);
 	unpack_records(&bench->stored, FRAME_INPUT_MIN, &records);
 	for (size_t at = 0; at < records.size; at += record_header(records.bytes + at).size)

@@ -73,13 +73,13 @@ static void assert_sound(const struct bench *bench, hwloc_const_bitmap_t all)
 /* Returns the number of writers, or the error. */
 static int make(struct bench *bench, const char *threads, const char *cpu_list, bool for_job)
 {
-	struct plan_request request = { threads, cpu_list, for_job, for_job };
+	struct plan_request request = { threads, cpu_list, for_job };
 	int err;
 
 	plan_free(&bench->plan);
 	err = plan_make(&bench->plan, &bench->topology, &request, &bench->error);
 	if (!err)
-		assert_sound(bench, for_job ? bench->topology.present : bench->topology.online);
+		assert_sound(bench, bench->topology.present);
 	return err ? err : (int)bench->plan.writers.count;
 }
 
@@ -160,6 +160,7 @@ static void offline_cpus(void **state)
 
 	take_offline(bench, "1,12-15,28-31");
 	assert_int_equal(make(bench, "numa", NULL, false), 3);
+	assert_int_equal(ring_counts_of(&bench->plan).spare, 9); /* they may come online */
 	assert_int_equal(make(bench, "core", NULL, true), 12);
 	assert_int_equal(ring_counts_of(&bench->plan).spare, 9); /* the job may yet run there */
 	assert_int_equal(make(bench, "core", "0-1", false), -EINVAL);

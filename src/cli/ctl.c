@@ -1,0 +1,223 @@
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/options.h"
+#include "perfstream/control.h"
+#include "record/control.h"
+
+#define RETRY_INTERVAL (10 * MILLISECOND)
+#define LISTENING " 00010000 " /* among the columns of /proc/net/unix */
+
+struct ctl_settings {
+	uint64_t pid;
+	const char *output;
+	uint64_t patience;
+	char real_output[PATH_MAX + NAME_MAX];
+};
+
+static int take_pid(const struct option_use *use)
+{
+	return option_number(use, 1, INT32_MAX, use->field);
+}
+
+#define FIELD(name) offsetof(struct ctl_settings, name)
+
+static const struct option_def rows[] = {
+	{ "pid", 'p', "PID", take_pid, FIELD(pid), "the recorder's process" },
+	{ "output", 'o', "PATH", option_take_text, FIELD(output),
+	  "the recorder that writes there" },
+	{ "wait", 'w', "TIME", option_take_duration, FIELD(patience), "for it to start recording" },
+};
+
+static const struct option_table table = {
+	.usage = "perfstream ctl [OPTIONS] COMMAND\n\n"
+		 "  enable [EVENT], disable [EVENT]   turn sampling on or off\n"
+		 "  rotate, snapshot                  finish a piece, and print its path\n"
+		 "  status                            print the summary so far as JSON\n"
+		 "  evlist [-v|-g|-F]                 print the events\n"
+		 "  path                              print where the recording is\n"
+		 "  ping                              succeed if it is recording\n"
+		 "  stop                              finish the recording, and print its path\n\n"
+		 "The default is the recorder of this job, or else this user's only one.",
+	.rows = rows,
+	.count = ARRAY_SIZE(rows),
+	.stops_at_first_word = true,
+};
+
+/* Leaves the answer as a string. -ESRCH if the recorder has gone. */
+static int ask(const char *name, const char *command, struct buffer *answer, struct error *error)
+{
+	int fd = perfstream_connect_(name);
+	char verdict = (char)(fd < 0 ? 0 : perfstream_ask_(fd, command)), part[4096];
+	ssize_t got;
+
+	while (verdict && (got = TEMP_FAILURE_RETRY(read(fd, part, sizeof(part)))) > 0)
+		buffer_put(answer, part, (size_t)got);
+	buffer_put_zeros(answer, 1);
+	if (fd >= 0)
+		close(fd);
+	if (fd == -EPERM)
+		return fail(error, EPERM, "that recorder belongs to another user");
+	if (fd < 0 && fd != -ECONNREFUSED)
+		return fail(error, -fd, "cannot reach the recorder: %s", strerror(-fd));
+	if (!verdict)
+		return fail(error, ESRCH, "the recording has ended");
+	if (answer->failed)
+		return fail_memory(error);
+	return verdict == '+' ? 0 : fail(error, EINVAL, "%s", answer->bytes);
+}
+
+/* Anyone may have bound such a name, so each has to prove itself. */
+static bool is_wanted(const struct ctl_settings *settings, const char *name)
+{
+	struct buffer path = { 0 };
+	struct error ignored;
+	bool is_so;
+
+	if (!settings->output) {
+		int fd = perfstream_connect_(name);
+
+		return fd >= 0 && close(fd) == 0;
+	}
+	is_so = ask(name, "path", &path, &ignored) == 0 &&
+		strcmp((const char *)path.bytes, settings->real_output) == 0;
+	buffer_free(&path);
+	return is_so;
+}
+
+static int list_recorders(const struct ctl_settings *settings, struct strings *names,
+			  struct error *error)
+{
+	struct buffer sockets = { 0 };
+	int err = file_read(AT_FDCWD, "/proc/net/unix", &sockets);
+	char prefix[64];
+
+	snprintf(prefix, sizeof(prefix), " @" CONTROL_NAME_FORMAT, geteuid(), (int)settings->pid);
+	if (!settings->pid)
+		prefix[strlen(prefix) - strlen("0/")] = '\0';
+	for (char *rest = (char *)sockets.bytes; rest && !err;) {
+		char *line = strsep(&rest, "\n"), *name = strstr(line, prefix);
+
+		if (name && strstr(line, LISTENING) && is_wanted(settings, name + strlen(" @")))
+			err = strings_add(names, name + strlen(" @"));
+	}
+	buffer_free(&sockets);
+	return err ? fail(error, -err, "cannot read /proc/net/unix: %s", strerror(-err)) : 0;
+}
+
+static int refuse_choice(const struct ctl_settings *settings, const struct strings *names,
+			 struct error *error)
+{
+	char pids[256] = "";
+
+	vec_for_each(name, names) {
+		const char *pid = strchr(strchr(*name, '/') + 1, '/') + 1;
+
+		snprintf(pids + strlen(pids), sizeof(pids) - strlen(pids), " %.*s",
+			 (int)strcspn(pid, "/"), pid);
+	}
+	if (names->count)
+		return fail(error, EINVAL,
+			    "%zu recorders are running; choose with -o PATH, or -p and one of%s",
+			    names->count, pids);
+	if (settings->pid)
+		return fail(error, ESRCH, "process %d is not a running recorder of this user's",
+			    (int)settings->pid);
+	return fail(error, ESRCH, "no recorder of this user's is %s%s",
+		    settings->output ? "writing to " : "running",
+		    settings->output ? settings->output : "");
+}
+
+static int find_recorder(const struct ctl_settings *settings, struct strings *names,
+			 struct error *error)
+{
+	const char *own = getenv(PERFSTREAM_CONTROL_VARIABLE);
+	uint64_t deadline = clock_now() + settings->patience;
+	int err;
+
+	if (own && own[0] && !settings->pid && !settings->output)
+		return strings_add(names, own) ? fail_memory(error) : 0;
+	while (!(err = list_recorders(settings, names, error)) && !names->count &&
+	       clock_now() < deadline && (!settings->pid || kill((pid_t)settings->pid, 0) == 0))
+		clock_sleep(RETRY_INTERVAL);
+	return err || names->count == 1 ? err : refuse_choice(settings, names, error);
+}
+
+/* It may not exist yet. */
+static int resolve_output(struct ctl_settings *settings, struct error *error)
+{
+	char folder[PATH_MAX], name[PATH_MAX], real[PATH_MAX];
+
+	if (!settings->output || realpath(settings->output, settings->real_output))
+		return 0;
+	snprintf(folder, sizeof(folder), "%s", settings->output);
+	snprintf(name, sizeof(name), "%s", settings->output);
+	if (!realpath(dirname(folder), real))
+		return fail_errno(error, "-o %s", settings->output);
+	snprintf(settings->real_output, sizeof(settings->real_output), "%s/%.*s",
+		 real[1] ? real : "", NAME_MAX - 1, basename(name));
+	return 0;
+}
+
+static int join_command(char **words, int count, char line[LINE_SIZE], struct error *error)
+{
+	if (count < 1 || count > 2)
+		return fail(error, EINVAL,
+			    "ctl takes one command, after its options; --help lists them");
+	if (snprintf(line, LINE_SIZE, "%s %s", words[0], count > 1 ? words[1] : "") >=
+		    LINE_SIZE - 1 ||
+	    strchr(line, '\n'))
+		return fail(error, EINVAL, "a command is one line of less than %d bytes",
+			    LINE_SIZE - 1);
+	return 0;
+}
+
+/* Lists and JSON are text already, and end in a newline. The rest is a path. */
+static void print_answer(const char *command, const char *text)
+{
+	if (text_starts_with(command, "status ") || text_starts_with(command, "evlist ")) {
+		fputs(text, stdout);
+	} else if (text[0]) {
+		text_print(stdout, text);
+		putchar('\n');
+	}
+}
+
+static int steer(struct ctl_settings *settings, char **words, int count, struct error *error)
+{
+	struct strings names = { 0 };
+	struct buffer answer = { 0 };
+	char line[LINE_SIZE];
+	int err = join_command(words, count, line, error);
+
+	if (!err)
+		err = resolve_output(settings, error);
+	if (!err)
+		err = find_recorder(settings, &names, error);
+	if (!err)
+		err = ask(names.items[0], line, &answer, error);
+	if (!err)
+		print_answer(line, (const char *)answer.bytes);
+	buffer_free(&answer);
+	strings_free(&names);
+	return err;
+}
+
+int command_ctl(int argc, char **argv)
+{
+	struct ctl_settings settings = { 0 };
+	struct error error;
+	int result = options_parse(&table, &settings, argc, argv, &error);
+
+	if (result > OPTIONS_SHOWED_HELP)
+		result = steer(&settings, argv + result, argc - result, &error);
+	if (result)
+		log_error(&error);
+	return result ? EXIT_OWN_FAILURE : 0;
+}

@@ -1,0 +1,275 @@
+#include "record/piece.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "record/last_waits.h"
+
+int piece_begin(struct session *session, struct piece *piece, struct error *error)
+{
+	struct buffer preamble = { 0 };
+	int err = 0;
+
+	chronicle_preamble(&preamble, &session->rigging, piece->output.destination.form);
+	if (!piece->number && story_take_records(&session->story, &preamble))
+		err = fail_memory(error);
+	if (!err)
+		err = output_begin(&piece->output, &session->header, &preamble,
+				   session->rigging.plan.writers.count, session->options->level,
+				   error);
+	buffer_free(&preamble);
+	return err;
+}
+
+int piece_admit_writers(struct session *session, struct piece *piece, struct error *error)
+{
+	struct shift *shift = &session->crew.shift;
+	struct error ignored;
+	int err = output_end_side_band(&piece->output, error);
+
+	piece->opening_size = output_size(&piece->output);
+	vec_for_each(sink, &piece->output.sinks)
+		if (sink->failure)
+			shift->failed_sink = sink;
+	/* They start in any case, or the writers could not stop. */
+	if (!err)
+		return crew_start_flushers(&session->crew, error);
+	crew_start_flushers(&session->crew, &ignored);
+	return err;
+}
+
+/* A piece on its way to being finished. */
+struct closing {
+	struct session *session;
+	struct piece *piece;
+	struct shift *shift;
+	bool is_last;
+	struct tally tally;
+	struct features late;
+	struct note_end end;
+};
+
+static void take_failure(struct session *session, int err, const struct error *error)
+{
+	if (err == -EPIPE)
+		session->reader_has_left = true;
+	else if (err)
+		session_fail(session, error);
+}
+
+void piece_check(struct session *session, const struct piece *piece, const struct shift *shift)
+{
+	struct error error;
+
+	if (shift->failed_sink)
+		take_failure(session,
+			     output_describe_failure(&piece->output, shift->failed_sink, &error),
+			     &error);
+}
+
+static void sum_writers(struct closing *closing)
+{
+	for (size_t i = 0; i < closing->shift->account_count; i++) {
+		const struct account *account = &closing->shift->accounts[i];
+
+		if (tally_merge(&closing->tally, &account->tally) || account->is_short_of_memory)
+			session_fail(closing->session,
+				     &(struct error){ .text = "out of memory for the counts" });
+	}
+}
+
+static uint64_t accounted_samples(const struct tally *tally)
+{
+	struct counts total = tally_total(tally);
+
+	return total.samples + counts_lost(&total);
+}
+
+/* After a failed write only the files know what they hold. Returns how many samples they lack. */
+static uint64_t recount_from_files(const struct destination *destination, struct tally *tally)
+{
+	uint64_t handled = accounted_samples(tally);
+	struct recording recording;
+	struct summary found = { 0 };
+	struct error ignored;
+
+	if (recording_open_fd(&recording, destination->fd, destination->path, &ignored) == 0)
+		summary_scan(&found, &recording, &ignored);
+	tally_free(tally);
+	*tally = found.tally;
+	strings_free(&found.damage);
+	recording_close(&recording);
+	return handled - MIN(accounted_samples(tally), handled);
+}
+
+static uint64_t take_off_unwritten(const struct header *header, const struct map *unwritten,
+				   struct tally *tally)
+{
+	uint64_t total = 0;
+
+	vec_for_each(event, &header->events) {
+		vec_for_each(id, &event->ids) {
+			const struct header_id *source = header_find_id(header, *id);
+			struct counts *counts = tally_counts(tally, source->event, source->cpu);
+			size_t count = map_get(unwritten, *id);
+
+			if (count == MAP_ABSENT || !counts)
+				continue;
+			counts->sample_bytes -= counts->sample_bytes / counts->samples * count;
+			counts->samples -= count;
+			total += count;
+		}
+	}
+	return total;
+}
+
+static uint64_t count_unwritten(struct closing *closing)
+{
+	const struct destination *destination = &closing->piece->output.destination;
+
+	if (!closing->shift->failed_sink)
+		return 0;
+	if (destination->form != FORM_PIPE)
+		return recount_from_files(destination, &closing->tally);
+	return take_off_unwritten(&closing->session->header, &closing->shift->flushers[0].unwritten,
+				  &closing->tally);
+}
+
+static void describe_outcome(struct closing *closing)
+{
+	struct session *session = closing->session;
+	uint64_t raw_bytes = 0, stored_bytes = 0;
+
+	collector_describe(session->collector, closing->piece->number, &closing->late);
+	programs_describe(&closing->piece->programs, &closing->late);
+	if (closing->tally.last_sample_time) {
+		struct buffer *times = feature_begin(&closing->late, FEATURE_SAMPLE_TIME);
+
+		buffer_put_u64(times, closing->tally.first_sample_time);
+		buffer_put_u64(times, closing->tally.last_sample_time);
+	}
+	for (size_t i = 0; i < closing->shift->account_count; i++) {
+		raw_bytes += closing->shift->accounts[i].raw_bytes;
+		stored_bytes += closing->shift->accounts[i].effort.bytes;
+	}
+	if (session->options->level && stored_bytes)
+		chronicle_compression(&closing->late, &session->header, session->options->level,
+				      (uint32_t)MAX(raw_bytes / stored_bytes, 1));
+}
+
+/* A file that has failed gets nothing more. */
+static void write_late_side_band(struct closing *closing)
+{
+	struct session *session = closing->session;
+	struct piece *piece = closing->piece;
+	bool has_room = !closing->shift->failed_sink;
+	struct error error;
+	int err = 0;
+
+	if (has_room && session->options->side_band.at_tail)
+		err = session_take_census(session, NULL, &error);
+	if (closing->is_last && has_room && !err)
+		last_waits_collect(session, &closing->tally, &piece->late_side_band);
+	if (closing->is_last)
+		collector_finish(session->collector, &piece->late_side_band);
+	if (has_room && !err)
+		err = output_add_side_band(&piece->output, &piece->late_side_band, &error);
+	if (!err)
+		err = output_close_side_band(&piece->output, &error);
+	take_failure(session, err, &error);
+}
+
+/* The session's story tells of all pieces together. */
+static int add_to_story(struct story *story, const struct buffer *epilogue)
+{
+	struct story before = { .end = story->end };
+	int err = 0;
+
+	vec_for_each(writer, &story->writers)
+		err |= vec_add(&before.writers, *writer);
+	err |= story_take_records(story, epilogue);
+	for (size_t i = 0; i < before.writers.count; i++) {
+		struct note_writer_end *sum = &story->writers.items[i].end;
+
+		sum->bytes += before.writers.items[i].end.bytes;
+		sum->cpu_time += before.writers.items[i].end.cpu_time;
+		sum->wakeups += before.writers.items[i].end.wakeups;
+		sum->frame_retries += before.writers.items[i].end.frame_retries;
+	}
+	story->end.duration += before.end.duration;
+	story->end.unwritten += before.end.unwritten;
+	vec_free(&before.writers);
+	return err;
+}
+
+static int write_ending(struct closing *closing, struct error *error)
+{
+	struct session *session = closing->session;
+	struct output *output = &closing->piece->output;
+	bool tells_failure =
+		session->has_failed && (closing->is_last || closing->shift->failed_sink);
+	/* The next piece shares the header. */
+	uint32_t own_features = closing->late.present & ~session->header.features.present;
+	struct buffer epilogue = { 0 };
+	int err;
+
+	chronicle_epilogue(&epilogue, closing->shift, output, &closing->end,
+			   tells_failure ? session->failure.text : "");
+	err = output_finish(output, &session->header, &closing->late, &epilogue, error);
+	session->header.features.present &= ~own_features;
+	if (add_to_story(&session->story, &epilogue) && !err)
+		err = fail_memory(error);
+	buffer_free(&epilogue);
+	return err;
+}
+
+static void hand_in(struct closing *closing)
+{
+	struct session *session = closing->session;
+	struct output *output = &closing->piece->output;
+	struct counts total = tally_total(&closing->tally);
+	struct error error;
+
+	take_failure(session, output_retire(output, &session->rotation.archive, &error), &error);
+	if (tally_merge(&session->summary.tally, &closing->tally))
+		session_fail(session, &(struct error){ .text = "out of memory for the counts" });
+	session->summary.bytes += output_size(output);
+	snprintf(session->last_path, sizeof(session->last_path), "%s", output->destination.path);
+	session->finished_pieces++;
+	if (!closing->is_last)
+		log_note("%s: %s sample%s, %s lost", session->last_path,
+			 format_count(total.samples).text, plural(total.samples),
+			 format_count(counts_lost(&total)).text);
+}
+
+void piece_finish(struct session *session, struct piece *piece, struct shift *shift)
+{
+	struct closing closing = { session, piece, shift, piece == session->piece };
+	struct error error;
+	int err;
+
+	piece_check(session, piece, shift);
+	sum_writers(&closing);
+	write_late_side_band(&closing);
+	closing.end =
+		(struct note_end){ piece->ended_at - piece->started_at, count_unwritten(&closing),
+				   output_side_band_size(&piece->output) };
+	describe_outcome(&closing);
+	err = write_ending(&closing, &error);
+	take_failure(session, err, &error);
+	if (err)
+		session->ending_failure = err == -EPIPE
+						  ? (struct error){ .text = "the reader closed the "
+									    "pipe before the end" }
+						  : error;
+	hand_in(&closing);
+	features_free(&closing.late);
+	tally_free(&closing.tally);
+}
+
+void piece_close(struct piece *piece)
+{
+	output_close(&piece->output);
+	programs_free(&piece->programs);
+	buffer_free(&piece->late_side_band);
+	*piece = (struct piece){ 0 };
+}

@@ -1,0 +1,35 @@
+/* When the writers change to a new piece, how they do so without a pause, and the limits on size.
+ */
+#pragma once
+
+#include "output/archive.h"
+#include "writer/gauge.h"
+
+struct session;
+
+enum rotation_stage {
+	ROTATION_IDLE,
+	ROTATION_SWITCHING, /* some writers are still on the last piece */
+	ROTATION_WRITING, /* its flushers are not done, or its build ids */
+};
+
+struct rotation {
+	enum rotation_stage stage;
+	bool is_wanted; /* anyone may set it */
+	uint64_t due_at;
+	uint64_t cut_time; /* on the events' clock */
+	uint64_t collector_deadline;
+	struct archive archive;
+	uint64_t gauged_before_piece, gauged_in_finished;
+	_Alignas(CACHE_LINE) struct gauge gauge;
+};
+
+/* NULL if no size is a limit. */
+struct gauge *rotation_gauge(struct session *session);
+void rotation_start(struct session *session);
+/* Does what is due, and never waits for a flusher. */
+void rotation_tend(struct session *session);
+/* Only goes on with one that has begun. */
+void rotation_advance(struct session *session);
+/* When that must run even if nothing happens. */
+uint64_t rotation_deadline(const struct session *session);

@@ -1,0 +1,24 @@
+/*
+ * The live tasks and their maps, in a liburcu hash table, kept from side-band records. Those make
+ * sense only in the order of their times, so one thread at a time uses it.
+ */
+#pragma once
+
+#include "sideband/synthesis.h"
+
+struct registry {
+	struct cds_lfht *table;
+	bool is_incomplete; /* memory ran out, or a process has too many maps; the caller clears it
+			     */
+};
+
+int registry_init(struct registry *registry);
+void registry_free(struct registry *registry);
+
+/* Records of other kinds are ignored. */
+void registry_take(struct registry *registry, const uint8_t *record);
+bool registry_has(struct registry *registry, pid_t tid);
+/* The records that bring a reader to the same state. */
+void registry_describe(struct registry *registry, struct synthesis *synthesis);
+/* Not every exit is reported. This forgets the tasks that were gone at the last call too. */
+void registry_prune(struct registry *registry);
