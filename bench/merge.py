@@ -26,7 +26,9 @@ def race(title: str, recording: str, arguments: argparse.Namespace) -> None:
     ours = (str(arguments.build / "perfstream"), "merge", recording, "-o", "-")
     theirs = (arguments.perf, "inject", "-i", recording, "-o", "-")
     runs = [(*run_once(ours), *run_once(theirs)) for _ in range(arguments.runs)]
-    our_time, our_memory, their_time, their_memory = map(statistics.median, zip(*runs))
+    our_time, our_memory, their_time, their_memory = (
+        float(statistics.median(column)) for column in zip(*runs)
+    )
     print(
         f"{title:<28}{our_time:8.2f}{our_memory:8.0f}{their_time:12.2f}{their_memory:8.0f}"
         f"{their_time / our_time:10.1f}",

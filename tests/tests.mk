@@ -43,7 +43,24 @@ check-tsan: ## the tests of the threads under ThreadSanitizer
 		PYTEST_FLAGS="-m 'threads and not stress'" check-e2e
 
 check-guest: all $(JOBS) ## the tests in an emulated server with 32 CPUs and Debian's kernel
-	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/guest
+	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/guest/test_guest.py
+
+check-huge: all $(JOBS) ## every layout in an emulated server with 128 CPUs
+	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/guest/test_huge.py
+
+ARM64_ROOT = $(abspath $(BUILD))/arm64-root
+ARM64_LIBRARIES = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
+
+check-arm64: all ## cross-build, and test in an emulated arm64 machine; after tools/setup --arm64
+	$(Q)tools/arm64-root $(ARM64_ROOT)
+	$(Q)PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_LIBRARIES)/pkgconfig \
+		$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 \
+		CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
+		all $(addprefix $(BUILD)/arm64/jobs/,calls leaf naps)
+	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/guest/test_arm64.py
+
+check-slurm: all $(JOBS) ## the tests under a real Slurm and mpirun, as root; after tools/setup --slurm
+	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/slurm
 
 stress: all $(JOBS) ## hundreds of kills and attachments, for some minutes
 	$(Q)$(PYTEST) -m stress $(PYTEST_FLAGS) tests/e2e
@@ -61,4 +78,5 @@ fuzz-%: fuzzers $(BUILD)/perfstream $(BUILD)/jobs/calls
 
 fuzz: $(FUZZERS:%=fuzz-%) ## run each fuzzer for FUZZ_SECONDS, ten minutes unless set
 
-.PHONY: check check-unit check-e2e check-asan check-tsan check-guest stress fuzzers fuzz
+.PHONY: check check-unit check-e2e check-asan check-tsan check-guest check-huge check-arm64 \
+	check-slurm stress fuzzers fuzz

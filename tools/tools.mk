@@ -1,7 +1,8 @@
 C_SOURCES = $(wildcard src/*/*.c tests/*/*.c bench/*.c)
 C_HEADERS = $(wildcard src/*/*.h tests/*/*.h include/*/*.h)
 PYTHON_SOURCES = $(wildcard bench/*.py tests/*/*.py)
-SHELL_SOURCES = .ci/run tests/fuzz/run tests/guest/cases $(filter-out %.mk,$(wildcard tools/*))
+SHELL_SOURCES = .ci/run tests/fuzz/run tests/guest/common $(wildcard tests/guest/*cases) tests/slurm/cluster \
+	$(filter-out %.mk,$(wildcard tools/*))
 
 demo: all ## record a real program and show its profile
 	$(Q)tools/demo $(BUILD) $(PYTHON) $(PERF)

@@ -1,10 +1,10 @@
 #include "base/cpus.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/range.h"
 
 hwloc_bitmap_t cpus_new(void)
 {
@@ -21,31 +21,6 @@ hwloc_bitmap_t cpus_copy(hwloc_const_bitmap_t set)
 
 	hwloc_bitmap_copy(copy, set);
 	return copy;
-}
-
-/* A number too large for its type saturates, and is then refused as an unknown CPU. */
-static bool take_number(const char **at, unsigned long *number)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**at))
-		return false;
-	*number = strtoul(*at, &end, 10);
-	*at = end;
-	return true;
-}
-
-static bool take_range(const char **at, unsigned long *first, unsigned long *last)
-{
-	if (!take_number(at, first))
-		return false;
-	*last = *first;
-	if (**at == '-') {
-		++*at;
-		if (!take_number(at, last))
-			return false;
-	}
-	return **at == ',' || **at == '\0';
 }
 
 static int refuse_cpu(unsigned long cpu, hwloc_const_bitmap_t known, struct error *error)
@@ -76,7 +51,7 @@ int cpus_parse(const char *list, hwloc_const_bitmap_t known, hwloc_bitmap_t set,
 		unsigned long first, last;
 		int err;
 
-		if (!take_range(&at, &first, &last))
+		if (!range_take(&at, &first, &last))
 			return fail(error, EINVAL, "not a CPU list such as 0-3,8; the CPUs are %s",
 				    cpus_format(known).text);
 		err = add_range(first, last, known, set, error);

@@ -183,3 +183,21 @@ void file_close(int *fd)
 		close(*fd);
 	*fd = -1;
 }
+
+int file_make_folders(const char *path, bool with_last)
+{
+	char folder[PATH_MAX];
+
+	for (size_t end = strspn(path, "/"); path[end]; end += strspn(path + end, "/")) {
+		struct stat status;
+
+		end += strcspn(path + end, "/");
+		if (!with_last && !path[end + strspn(path + end, "/")])
+			break;
+		snprintf(folder, sizeof(folder), "%.*s", (int)end, path);
+		/* On a shared file system, looking is far cheaper than trying. */
+		if (stat(folder, &status) && mkdir(folder, 0700) && errno != EEXIST)
+			return -errno;
+	}
+	return 0;
+}

@@ -15,6 +15,9 @@ int file_read_number(int dir, const char *path, long long *number);
 /* The names in a directory but "." and "..", sorted. */
 int file_list(int dir, const char *path, struct strings *names);
 
+/* Makes those on the way to `path` that are missing, for their owner alone. Others may race us. */
+int file_make_folders(const char *path, bool with_last);
+
 /* Fewer bytes than asked for only at the end of the file. */
 ssize_t file_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 int file_write_at(int fd, const void *bytes, size_t size, uint64_t offset);

@@ -187,9 +187,7 @@ int digest_make(struct digest *digest, const struct summary *summary)
 		.summary = summary,
 		.total = tally_total(tally),
 		.lost = summary_lost(summary),
-		.duration = summary->story->failure
-				    ? summary->story->end.duration
-				    : tally->last_sample_time - tally->first_sample_time,
+		.duration = summary_duration(summary),
 		.events = calloc(summary->header->events.count + 1, sizeof(struct counts)),
 		.writers = calloc(summary->story->writers.count + 1, sizeof(struct counts)),
 	};

@@ -73,6 +73,25 @@ static void put_gaps(const struct digest *digest, struct json *json)
 	json_close(json, ']');
 }
 
+static void put_origin(const struct story *story, struct json *json)
+{
+	json_string(json, "job", story->job && story->job[0] ? story->job : NULL);
+	json_index(json, "rank", story_rank(story));
+	json_index(json, "rank_count", story->origin.ranks ? (int64_t)story->origin.ranks : -1);
+	json_open(json, "tags", '{');
+	for (size_t i = 0; i + 1 < story->tags.count; i += 2)
+		json_string(json, story->tags.items[i], story->tags.items[i + 1]);
+	json_close(json, '}');
+	if (!story->job) {
+		json_string(json, "clock", NULL);
+		return;
+	}
+	json_open(json, "clock", '{');
+	json_count(json, "event_ns", story->origin.event_time);
+	json_count(json, "unix_ns", story->origin.wall_time);
+	json_close(json, '}');
+}
+
 static void put_events(const struct digest *digest, struct json *json)
 {
 	const struct header *header = digest->summary->header;
@@ -139,6 +158,7 @@ void digest_put_json(const struct digest *digest, struct json *json)
 	put_strings(json, "advice", &digest->advice);
 	put_strings(json, "command", &digest->command);
 	json_string(json, "host", digest->host);
+	put_origin(summary->story, json);
 	json_real(json, "duration_seconds", to_seconds(digest->duration));
 	json_count(json, "bytes", summary->bytes);
 	json_string(json, "form", digest_form_name(digest));

@@ -41,6 +41,23 @@ static void describe_loss(const struct digest *digest, char *text, size_t size)
 	}
 }
 
+static void print_job(const struct story *story, FILE *out)
+{
+	if (story->job && story->job[0])
+		print_line(out, "job", story->job);
+	if (story_rank(story) >= 0 && story->origin.ranks)
+		fprintf(out, "%-10s%d of %u\n", "rank", story_rank(story), story->origin.ranks);
+	else if (story_rank(story) >= 0)
+		fprintf(out, "%-10s%d\n", "rank", story_rank(story));
+	for (size_t i = 0; i + 1 < story->tags.count; i += 2) {
+		fprintf(out, "%-10s", "tag");
+		text_print(out, story->tags.items[i]);
+		fputc('=', out);
+		text_print(out, story->tags.items[i + 1]);
+		fputc('\n', out);
+	}
+}
+
 static void print_origin(const struct digest *digest, FILE *out)
 {
 	const struct story *story = digest->summary->story;
@@ -55,6 +72,7 @@ static void print_origin(const struct digest *digest, FILE *out)
 	}
 	fputs(digest->command.count ? "\n" : " unknown\n", out);
 	print_line(out, "host", digest->host ? digest->host : "unknown");
+	print_job(story, out);
 	if (start && localtime_r(&start, &fields) &&
 	    strftime(date, sizeof(date), "%F %T %z", &fields))
 		print_line(out, "started", date);

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/digest.h"
 #include "cli/options.h"
+#include "cli/roll_view.h"
 
 struct info_settings {
 	bool as_json;
@@ -17,11 +18,34 @@ static const struct option_def rows[] = {
 };
 
 static const struct option_table table = {
-	.usage = "perfstream info [--json] [PATH...]\n\nThe default is perf.data; - is standard "
-		 "input.",
+	.usage = "perfstream info [--json] [PATH...]\n\n"
+		 "A path is a recording, a folder of them, or - for standard input.\n"
+		 "The default is perf.data.",
 	.rows = rows,
 	.count = ARRAY_SIZE(rows),
 };
+
+static void print_path(const char *path)
+{
+	printf("%-10s", "path");
+	text_print(stdout, path);
+	putchar('\n');
+}
+
+static int describe_folder(const char *path, struct json *json, struct error *error)
+{
+	struct roll roll;
+	int err = roll_take(&roll, path, error);
+
+	if (!err && json) {
+		roll_put_json(&roll, json);
+	} else if (!err) {
+		print_path(path);
+		roll_print(&roll);
+	}
+	roll_free(&roll);
+	return err;
+}
 
 static int show(const struct summary *summary, const char *path, struct json *json,
 		struct error *error)
@@ -32,9 +56,7 @@ static int show(const struct summary *summary, const char *path, struct json *js
 	if (!err && json) {
 		digest_put_json(&digest, json);
 	} else if (!err) {
-		printf("%-10s", "path");
-		text_print(stdout, path);
-		putchar('\n');
+		print_path(path);
 		digest_print(&digest, stdout);
 	}
 	digest_free(&digest);
@@ -47,6 +69,8 @@ static int describe(const char *path, struct json *json, struct error *error)
 	struct recording recording;
 	int err;
 
+	if (path_is_folder(path))
+		return describe_folder(path, json, error);
 	if (strcmp(path, "-") == 0)
 		err = recording_open_fd(&recording, STDIN_FILENO, "standard input", error);
 	else

@@ -48,6 +48,8 @@ void plan_print(const struct rigging *rigging)
 	       rigging->topology.is_this_machine
 		       ? ""
 		       : ", for the machine that hwloc's variables describe");
+	if (plan->reason[0])
+		printf("chosen because %s\n\n", plan->reason);
 	print_writers(rigging);
 	printf("\nsample rings: %zu of %s\n", counts->full, format_size(sizes->full).text);
 	if (counts->spare)

@@ -92,6 +92,11 @@ static bool report(const struct session *session, const struct record_settings *
 	return is_well;
 }
 
+static int status_of_failed_exec(int err)
+{
+	return err == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
 static struct outcome record(struct session *session, struct record_settings *settings)
 {
 	const struct job *job = &session->job;
@@ -100,11 +105,9 @@ static struct outcome record(struct session *session, struct record_settings *se
 
 	if (session_start(session, &settings->record, print_summary, &error)) {
 		log_error(&error);
-		if (job->exec_failure)
-			return (struct outcome){ job->exec_failure == -ENOENT ? EXIT_NOT_FOUND
-									      : EXIT_CANNOT_RUN,
-						 0 };
-		return (struct outcome){ EXIT_OWN_FAILURE, 0 };
+		return (struct outcome){ job->exec_failure
+						 ? status_of_failed_exec(job->exec_failure)
+						 : EXIT_OWN_FAILURE };
 	}
 	session_record(session);
 	is_well = report(session, settings);
@@ -116,6 +119,32 @@ static struct outcome record(struct session *session, struct record_settings *se
 				 0 };
 }
 
+/* This rank is not recorded, and leaves no process of ours. */
+static int step_aside(const struct record_settings *settings)
+{
+	char **command = settings->record.command;
+	struct error error;
+	int err;
+
+	if (settings->dry_run)
+		printf("rank %d is not in --ranks, and would not be recorded\n",
+		       (int)settings->record.launch.rank);
+	if (settings->dry_run || !command)
+		return 0;
+	err = job_exec(command, &error);
+	log_error(&error);
+	return status_of_failed_exec(err);
+}
+
+static int prepare_paths(const struct record_settings *settings, struct error *error)
+{
+	int err = record_batch_make_folders(settings, error);
+
+	return err || !settings->summary_path
+		       ? err
+		       : summary_file_check(settings->summary_path, settings->record.output, error);
+}
+
 int command_record(int argc, char **argv)
 {
 	struct record_settings settings;
@@ -124,10 +153,13 @@ int command_record(int argc, char **argv)
 	struct error error;
 	int result = record_settings_parse(&settings, argc, argv, &error);
 
+	if (result > 0 && settings.is_left_out) {
+		outcome.status = step_aside(&settings);
+		result = 0;
+	}
 	if (result > 0 && settings.dry_run)
 		result = dry_run(&settings, &error);
-	if (result > 0 && settings.summary_path &&
-	    summary_file_check(settings.summary_path, settings.record.output, &error))
+	if (result > 0 && prepare_paths(&settings, &error))
 		result = -EINVAL;
 	if (result > 0) {
 		outcome = record(&session, &settings);

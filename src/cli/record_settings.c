@@ -43,6 +43,8 @@ static void choose_output(struct record_options *options)
 {
 	struct stat out;
 
+	if (!options->output)
+		options->output = record_batch_default_output(&options->launch);
 	if (options->output)
 		return;
 	options->output =
@@ -148,12 +150,16 @@ static int reconcile(struct record_settings *settings, struct error *error)
 		settings->record.side_band.kcore || settings->record.build_ids.bundle;
 	choose_output(&settings->record);
 	if (!err)
+		err = record_batch_fill_paths(settings, error);
+	if (!err)
 		err = record_symbols_reconcile(&settings->record, error);
 	if (!err)
 		err = choose_off_cpu(settings, error);
 	if (!err)
 		err = complete_events(settings, error);
-	return err ? err : record_rotation_reconcile(&settings->record, error);
+	if (!err)
+		err = record_rotation_reconcile(&settings->record, error);
+	return err ? err : record_batch_check(&settings->record, error);
 }
 
 int record_settings_parse(struct record_settings *settings, int argc, char **argv,
@@ -170,6 +176,7 @@ int record_settings_parse(struct record_settings *settings, int argc, char **arg
 		.max_loss = -1,
 		.off_cpu_threshold = NEVER,
 	};
+	launch_read(&settings->record.launch);
 	result = catalog_open(&settings->record.catalog, error);
 	if (!result)
 		result = perfconfig_apply(settings, error);
@@ -178,7 +185,7 @@ int record_settings_parse(struct record_settings *settings, int argc, char **arg
 	if (result < 0 || result == OPTIONS_SHOWED_HELP)
 		return result;
 	settings->record.command = result < argc ? argv + result : NULL;
-	result = reconcile(settings, error);
+	result = settings->is_left_out ? 0 : reconcile(settings, error);
 	return result ? result : 1;
 }
 
@@ -189,6 +196,7 @@ void record_settings_free(struct record_settings *settings)
 	catalog_close(&options->catalog);
 	event_list_free(&options->events);
 	event_list_free(&options->rotation.triggers);
+	vec_free(&options->tags);
 	target_free(&options->target);
 	vec_free(&options->schedule.switches);
 	free(options->build_ids.cache);

@@ -1,6 +1,8 @@
 /* The command line of `perfstream record`, and the defaults from perf's configuration files. */
 #pragma once
 
+#include <limits.h>
+
 #include "record/options.h"
 
 struct record_settings {
@@ -8,6 +10,9 @@ struct record_settings {
 	const char *summary_path;
 	double max_loss; /* in percent; negative for no limit */
 	bool dry_run;
+	bool is_left_out; /* by --ranks */
+	/* Empty unless the option was a template. */
+	char filled_output[PATH_MAX], filled_summary[PATH_MAX], filled_scratch[PATH_MAX];
 	bool quiet, verbose;
 
 	/* These only matter until the options are reconciled. */
@@ -37,3 +42,9 @@ int debuginfod_choose(char **chosen, const char *urls, struct error *error);
 int record_symbols_reconcile(struct record_options *options, struct error *error);
 /* record_rotation.c, once the events and the output are known. */
 int record_rotation_reconcile(struct record_options *options, struct error *error);
+/* record_batch.c. The default is a template, or NULL outside a launcher. */
+const char *record_batch_default_output(const struct launch *launch);
+int record_batch_fill_paths(struct record_settings *settings, struct error *error);
+int record_batch_check(const struct record_options *options, struct error *error);
+/* Only for templates: in a plain path a missing folder is more likely a typing error. */
+int record_batch_make_folders(const struct record_settings *settings, struct error *error);

@@ -82,8 +82,8 @@ static const struct option_def rows[] = {
 	{ "buildid-all", 0, SWITCH(RECORD(build_ids.all)), "also for processes without samples" },
 	{ "buildid-mmap", 0, SWITCH(SAMPLING(build_ids_in_maps)), "have the kernel put build ids in maps" },
 
-	{ "output", 'o', "PATH", option_take_text, RECORD(output), "the default is perf.data; - is standard output" },
-	{ "threads", 0, "[=LAYOUT]", take_threads, OWN(record), "cpu, core, package, numa or CPUS/AFFINITY:..." },
+	{ "output", 'o', "PATH", option_take_text, RECORD(output), "perf.data, - or a template with %h %p %j %r %t %q{NAME}" },
+	{ "threads", 0, "[=LAYOUT]", take_threads, OWN(record), "cpu, core, l3, package, numa, auto or CPUS/AFFINITY:..." },
 	{ "affinity", 0, "cpu|node", take_affinity, OWN(affinity), "a writer on each, all feeding one file" },
 	{ "compression-level", 'z', "[=LEVEL]", take_level, RECORD(level), "compress, at 1 (the default) to 22" },
 	{ "mmap-pages", 'm', "SIZE", take_ring_size, RECORD(ring_size), "each ring's size, in pages or with K, M, G" },
@@ -102,6 +102,9 @@ static const struct option_def rows[] = {
 	{ "max-size", 0, "SIZE", take_size, RECORD(max_size), "stop when this much has been written" },
 	{ "keep-running", 0, SWITCH(RECORD(keeps_job_running)), "let the job finish after --max-size or stop" },
 
+	{ "ranks", 0, "LIST", take_ranks, 0, "record only these ranks; the others just run" },
+	{ "tag", 0, "KEY=VALUE", take_tag, OWN(record), "store this in the recording" },
+	{ "scratch", 0, "FOLDER", option_take_text, RECORD(scratch), "record there, and move the result at the end" },
 	{ "summary", 0, "FILE", option_take_text, OWN(summary_path), "write what 'info --json' would say" },
 	{ "max-loss", 0, "PERCENT", take_max_loss, OWN(max_loss), "exit with 125 if more samples are lost" },
 	{ "dry-run", 0, SWITCH(OWN(dry_run)), "print the plan and record nothing" },

@@ -12,6 +12,8 @@ taker take_frequency, take_period, take_field_bits, take_choice, take_inverse_ch
 	take_call_graph, take_branch_filter, take_registers, take_clock;
 /* Targets and timing. */
 taker take_pids, take_user, take_delay;
+/* record_batch.c */
+taker take_tag, take_ranks;
 /* record_rotation.c */
 taker take_control, take_switch_output, take_triggers, take_piece_count, take_size;
 /* The side band. */

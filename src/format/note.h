@@ -18,6 +18,8 @@ enum note_kind {
 	NOTE_END = 6,
 	NOTE_FEATURE_TABLE = 7,
 	NOTE_GAP = 8,
+	NOTE_ORIGIN = 9,
+	NOTE_TAG = 10, /* only text: a key and a value */
 };
 
 struct note_header {
@@ -42,6 +44,15 @@ struct note_writer {
 	uint32_t index;
 	int32_t node;
 	uint64_t ring_size;
+};
+
+#define TAGS_MAX 256
+
+/* Then as text: the job's id, and the ranks that were to be recorded. Either may be empty. */
+struct note_origin {
+	uint64_t event_time, wall_time; /* the same moment */
+	int32_t rank; /* -1 if unknown */
+	uint32_t ranks; /* 0 if unknown */
 };
 
 /* Nothing later in this file is older. */
@@ -78,6 +89,7 @@ struct note_end {
 	uint64_t duration;
 	uint64_t unwritten; /* samples that a failed write kept out of the recording */
 	uint64_t side_band_bytes; /* the size of data.side; 0 in a single file or a pipe */
+	uint64_t samples, lost; /* in all, for those who do not read the records */
 };
 
 enum gap_cause {
@@ -99,8 +111,8 @@ struct note_feature_table {
 
 static_assert(sizeof(struct note_header) == 24 && sizeof(struct note_start) == 16 &&
 		      sizeof(struct note_writer) == 16 && sizeof(struct note_loss) == 32 &&
-		      sizeof(struct note_writer_end) == 40 && sizeof(struct note_end) == 24 &&
-		      sizeof(struct note_gap) == 24,
+		      sizeof(struct note_writer_end) == 40 && sizeof(struct note_end) == 40 &&
+		      sizeof(struct note_origin) == 24 && sizeof(struct note_gap) == 24,
 	      "on-disk layout");
 
 #define NOTE_SIZE(body) (sizeof(struct note_header) + sizeof(body))

@@ -47,10 +47,7 @@ void ring_demand_of_events(struct ring_demand *demand, const struct event_list *
 		if (event->is_tracking)
 			continue;
 		demand->bytes_per_second += size * samples_per_second(&event->attr);
-		if (event->attr
-			    .write_backward) /* the ring is all that a flight recorder remembers */
-			demand->bytes_per_second = MAX(demand->bytes_per_second,
-						       AUTOMATIC_SIZE_MAX * RINGS_PER_SECOND);
+		demand->overwrites |= event->attr.write_backward;
 		demand->largest_sample = MAX(demand->largest_sample, size);
 	}
 }
@@ -113,7 +110,9 @@ int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand
 	sizes->smallest = MAX(sizes->smallest, (size_t)getpagesize());
 	if (demand->chosen_size)
 		return take_chosen_size(sizes, demand, error);
-	sizes->full = CLAMP(wanted, AUTOMATIC_SIZE_MIN, AUTOMATIC_SIZE_MAX);
+	/* The ring is all that a flight recorder remembers. */
+	sizes->full = demand->overwrites ? AUTOMATIC_SIZE_MAX
+					 : CLAMP(wanted, AUTOMATIC_SIZE_MIN, AUTOMATIC_SIZE_MAX);
 	derive_small_rings(sizes);
 	while (ring_sizes_total(sizes, &demand->counts) > most)
 		if (!ring_sizes_halve(sizes))
@@ -129,34 +128,7 @@ uint64_t locked_allowance(uint64_t user_pool, uint64_t own_limit, uint64_t ranks
 	return own_limit > NO_ALLOWANCE_LIMIT - share ? NO_ALLOWANCE_LIMIT : share + own_limit;
 }
 
-/* Slurm's list, such as 4(x2),3, does not say which entry is this node, so take the largest. */
-static uint64_t largest_task_count(const char *list)
-{
-	uint64_t largest = 0;
-
-	for (; list; list = strchr(list, ',')) {
-		uint64_t count = strtoull(list += *list == ',', NULL, 10);
-
-		largest = MAX(largest, count);
-	}
-	return largest;
-}
-
-static uint64_t local_ranks(void)
-{
-	static const char *const variables[] = {
-		"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-		"MV2_COMM_WORLD_LOCAL_SIZE",  "PMI_LOCAL_SIZE",
-		"SLURM_STEP_TASKS_PER_NODE",
-	};
-	uint64_t ranks = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(variables) && !ranks; i++)
-		ranks = largest_task_count(getenv(variables[i]));
-	return ranks;
-}
-
-uint64_t locked_allowance_here(size_t online_cpus)
+uint64_t locked_allowance_here(size_t online_cpus, uint64_t ranks)
 {
 	uint64_t own_limit = raise_limit(RLIMIT_MEMLOCK);
 	long long pool_per_cpu = 516;
@@ -164,8 +136,7 @@ uint64_t locked_allowance_here(size_t online_cpus)
 	if (has_capability(CAP_IPC_LOCK) || perf_event_paranoia() < 0)
 		return NO_ALLOWANCE_LIMIT;
 	file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_mlock_kb", &pool_per_cpu);
-	return locked_allowance((uint64_t)pool_per_cpu * KIB * online_cpus, own_limit,
-				local_ranks());
+	return locked_allowance((uint64_t)pool_per_cpu * KIB * online_cpus, own_limit, ranks);
 }
 
 size_t pool_size_for(const struct plan *plan, const struct writer_plan *writer, uint64_t memory)

@@ -24,10 +24,11 @@ struct ring_demand {
 	size_t chosen_size; /* -m, or 0 */
 	uint64_t memory;
 	uint64_t allowance; /* locked memory that we may take */
+	bool overwrites;
 };
 
 struct ring_counts ring_counts_of(const struct plan *plan);
-/* Sets bytes_per_second and largest_sample. */
+/* Sets bytes_per_second, largest_sample and overwrites. */
 void ring_demand_of_events(struct ring_demand *demand, const struct event_list *events);
 int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand,
 		      struct error *error);
@@ -39,7 +40,7 @@ uint64_t ring_sizes_total(const struct ring_sizes *sizes, const struct ring_coun
 /* Our share of the user's pool, plus our own limit. `ranks` is 0 outside a launcher. */
 uint64_t locked_allowance(uint64_t user_pool, uint64_t own_limit, uint64_t ranks);
 /* The same for this process, whose soft limit it raises. */
-uint64_t locked_allowance_here(size_t online_cpus);
+uint64_t locked_allowance_here(size_t online_cpus, uint64_t ranks);
 
 /* The most that one writer may hold for a slow disk. */
 size_t pool_size_for(const struct plan *plan, const struct writer_plan *writer, uint64_t memory);

@@ -1,16 +1,21 @@
 #include "plan/plan.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <strings.h>
+
+#include "base/units.h"
+
+/* A quarter of what one core compresses, which leaves room for bursts. */
+#define WRITER_BYTES_PER_SECOND (200 * MIB)
 
 static const struct layout {
 	const char *name;
 	hwloc_obj_type_t unit;
 } layouts[] = {
-	{ "cpu", HWLOC_OBJ_PU },
-	{ "core", HWLOC_OBJ_CORE },
-	{ "package", HWLOC_OBJ_PACKAGE },
-	{ "numa", HWLOC_OBJ_NUMANODE },
+	{ "cpu", HWLOC_OBJ_PU },	  { "core", HWLOC_OBJ_CORE },
+	{ "package", HWLOC_OBJ_PACKAGE }, { "numa", HWLOC_OBJ_NUMANODE },
+	{ "l3", HWLOC_OBJ_L3CACHE },
 };
 
 struct planner {
@@ -146,8 +151,43 @@ static int plan_by_masks(struct planner *planner, const char *spec)
 	return err;
 }
 
-static int plan_writers(struct planner *planner, const char *spec)
+static uint64_t most_cpus_in_a_unit(const struct planner *planner, hwloc_obj_type_t type)
 {
+	hwloc_bitmap_t served = cpus_new();
+	int most = 0;
+
+	cpus_for_each(cpu, planner->expected) {
+		hwloc_bitmap_and(served, topology_unit_of(planner->topology, type, cpu),
+				 planner->expected);
+		most = MAX(most, hwloc_bitmap_weight(served));
+	}
+	hwloc_bitmap_free(served);
+	return (uint64_t)most;
+}
+
+/* The fewest writers that keep up, and none across nodes. */
+static const char *choose_layout(struct planner *planner, uint64_t rate)
+{
+	uint64_t per_node = rate * most_cpus_in_a_unit(planner, HWLOC_OBJ_NUMANODE);
+	uint64_t per_cache = rate * most_cpus_in_a_unit(planner, HWLOC_OBJ_L3CACHE);
+	struct plan *plan = planner->plan;
+
+	snprintf(plan->reason, sizeof(plan->reason),
+		 "a busy CPU may give %s/s, a last-level cache's CPUs %s/s and a node's %s/s, and "
+		 "a writer should get no more than %s/s",
+		 format_size(rate).text, format_size(per_cache).text, format_size(per_node).text,
+		 format_size(WRITER_BYTES_PER_SECOND).text);
+	if (per_node <= WRITER_BYTES_PER_SECOND)
+		return "numa";
+	return per_cache <= WRITER_BYTES_PER_SECOND ? "l3" : "core";
+}
+
+static int plan_writers(struct planner *planner, const struct plan_request *request)
+{
+	const char *spec = request->threads;
+
+	if (spec && spec[0] && strncasecmp(spec, "auto", strlen(spec)) == 0)
+		spec = choose_layout(planner, request->bytes_per_second);
 	if (!spec) {
 		planner->plan->layout = "single";
 		return add_writer(planner, planner->expected, planner->topology->online);
@@ -160,9 +200,9 @@ static int plan_writers(struct planner *planner, const char *spec)
 		}
 	}
 	if (!isdigit((unsigned char)spec[0]))
-		return fail(
-			planner->error, EINVAL,
-			"the layout is cpu, core, package, numa or CPUS/AFFINITY:CPUS/AFFINITY...");
+		return fail(planner->error, EINVAL,
+			    "the layout is cpu, core, l3, package, numa, auto or "
+			    "CPUS/AFFINITY:CPUS/AFFINITY...");
 	planner->plan->layout = "custom";
 	return plan_by_masks(planner, spec);
 }
@@ -215,7 +255,7 @@ int plan_make(struct plan *plan, const struct topology *topology,
 	*plan = (struct plan){ .left_out = cpus_new(), .unreachable = cpus_new() };
 	err = choose_cpus(&planner, request);
 	if (!err) {
-		err = plan_writers(&planner, request->threads);
+		err = plan_writers(&planner, request);
 		if (err && request->threads)
 			error_prefix(error, "--threads '%s'", request->threads);
 	}

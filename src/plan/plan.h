@@ -8,6 +8,7 @@ struct plan_request {
 	const char *threads; /* the value of --threads; NULL for a single writer */
 	const char *cpu_list; /* -C, or NULL */
 	bool tasks_share_affinity; /* the tasks to record start with ours, as a launched job does */
+	uint64_t bytes_per_second; /* expected from a busy CPU */
 };
 
 struct writer_plan {
@@ -20,7 +21,8 @@ struct writer_plan {
 
 struct plan {
 	VEC(struct writer_plan) writers;
-	const char *layout; /* single, cpu, core, package, numa or custom */
+	const char *layout; /* single, cpu, core, l3, package, numa or custom */
+	char reason[256]; /* for a layout that we chose; otherwise empty */
 	hwloc_bitmap_t left_out; /* wanted, but in no mask of a custom layout */
 	hwloc_bitmap_t unreachable; /* affinities of a custom layout that we may not run on */
 };

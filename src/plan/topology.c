@@ -137,6 +137,18 @@ int topology_node_of(const struct topology *topology, hwloc_const_bitmap_t cpus)
 	return node && hwloc_bitmap_isincluded(cpus, node->cpuset) ? (int)node->os_index : -1;
 }
 
+/* The outermost cache, whatever its level; or the package where no cache is known. */
+static hwloc_obj_t last_cache(hwloc_obj_t pu)
+{
+	hwloc_obj_t found = NULL;
+
+	for (hwloc_obj_t object = pu; object; object = object->parent)
+		if (hwloc_obj_type_is_dcache(object->type) ||
+		    (!found && object->type == HWLOC_OBJ_PACKAGE))
+			found = object;
+	return found;
+}
+
 hwloc_const_bitmap_t topology_unit_of(const struct topology *topology, hwloc_obj_type_t unit,
 				      int cpu)
 {
@@ -146,6 +158,8 @@ hwloc_const_bitmap_t topology_unit_of(const struct topology *topology, hwloc_obj
 		return NULL;
 	if (unit == HWLOC_OBJ_NUMANODE)
 		found = nearest_node(topology, cpu);
+	else if (unit == HWLOC_OBJ_L3CACHE)
+		found = last_cache(pu);
 	else
 		found = hwloc_get_ancestor_obj_by_type(topology->hwloc, unit, pu);
 	if (found)

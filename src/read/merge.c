@@ -18,7 +18,7 @@ struct merge {
 	size_t event_count; /* in the header that was written */
 	struct outlet outlet;
 	struct buffer round;
-	uint64_t first_time, last_time; /* of samples */
+	uint64_t first_time, last_time, lost; /* of samples */
 };
 
 static int fail_to_write(const struct merge *merge, int err)
@@ -105,6 +105,7 @@ static void put_loss(struct merge *merge, struct note note)
 	if (!source || (merge->selection && loss.cause != LOSS_SIDE_BAND &&
 			!selection_keeps_loss(merge->selection, source, loss.time)))
 		return;
+	merge->lost += loss.cause == LOSS_SIDE_BAND ? 0 : loss.count;
 	room = buffer_reserve(&merge->round, LOSS_RECORDS_SIZE_MAX);
 	if (room)
 		merge->round.size +=
@@ -220,6 +221,8 @@ static void put_end_note(struct merge *merge)
 		return;
 	if (merge->selection && (merge->selection->from.is_set || merge->selection->to.is_set))
 		end.duration = merge->last_time - merge->first_time;
+	end.samples = merge->totals->samples;
+	end.lost = merge->lost + end.unwritten;
 	record = note_begin(&merge->round, NOTE_END, &end, sizeof(end));
 	buffer_put_text(&merge->round, failure);
 	record_end(&merge->round, record, 0);

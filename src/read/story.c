@@ -40,6 +40,24 @@ static int take_writer_end(struct story *story, struct note *note)
 	return take_text(note, &story->writers.items[end.index].priority);
 }
 
+static int take_origin(struct story *story, struct note *note)
+{
+	int err = note_take(note, &story->origin, sizeof(story->origin))
+			  ? take_text(note, &story->job)
+			  : -EBADMSG;
+
+	return err ? err : take_text(note, &story->chosen_ranks);
+}
+
+static int take_tag(struct story *story, struct note *note)
+{
+	const char *key = cursor_text(&note->body), *value = cursor_text(&note->body);
+
+	if (note->body.overran || story->tags.count >= 2 * TAGS_MAX)
+		return -EBADMSG;
+	return strings_add(&story->tags, key) || strings_add(&story->tags, value) ? -ENOMEM : 0;
+}
+
 int story_add_gap(struct story *story, const struct note_gap *gap)
 {
 	return story->gap_count++ < STORY_GAPS_MAX ? vec_add(&story->gaps, *gap) : 0;
@@ -65,6 +83,10 @@ int story_take_note(struct story *story, struct note note)
 		return take_writer(story, &note);
 	case NOTE_WRITER_END:
 		return take_writer_end(story, &note);
+	case NOTE_ORIGIN:
+		return take_origin(story, &note);
+	case NOTE_TAG:
+		return take_tag(story, &note);
 	case NOTE_GAP:
 		return take_gap(story, &note);
 	case NOTE_END:
@@ -100,7 +122,15 @@ void story_free(struct story *story)
 	}
 	vec_free(&story->writers);
 	vec_free(&story->gaps);
+	strings_free(&story->tags);
+	free(story->job);
+	free(story->chosen_ranks);
 	free(story->layout);
 	free(story->failure);
 	*story = (struct story){ 0 };
+}
+
+int story_rank(const struct story *story)
+{
+	return story->job ? MAX(story->origin.rank, -1) : -1;
 }

@@ -18,6 +18,9 @@ struct story {
 	uint32_t format_version; /* 0 until the start note */
 	struct note_start start;
 	char *layout;
+	struct note_origin origin;
+	char *job, *chosen_ranks; /* NULL without an origin note */
+	struct strings tags; /* a key, its value, the next key */
 	VEC(struct story_writer) writers;
 	VEC(struct note_gap) gaps; /* the first STORY_GAPS_MAX */
 	uint64_t gap_count;
@@ -32,3 +35,5 @@ int story_add_gap(struct story *story, const struct note_gap *gap);
 /* Takes the notes among records that we have just made. */
 int story_take_records(struct story *story, const struct buffer *records);
 void story_free(struct story *story);
+/* -1 if it has none. */
+int story_rank(const struct story *story);

@@ -164,3 +164,11 @@ bool summary_loss_is_exact(const struct summary *summary)
 {
 	return summary->story->start.flags & START_LOSS_IS_EXACT && !summary->damage.count;
 }
+
+uint64_t summary_duration(const struct summary *summary)
+{
+	const struct tally *tally = &summary->tally;
+
+	return summary->story->failure ? summary->story->end.duration
+				       : tally->last_sample_time - tally->first_sample_time;
+}

@@ -19,5 +19,7 @@ void summary_free(struct summary *summary);
 
 /* Samples that happened and are not in the recording, for any cause. */
 uint64_t summary_lost(const struct summary *summary);
+/* From the first to the last sample, if the recording does not say. */
+uint64_t summary_duration(const struct summary *summary);
 /* False if samples may be missing that were not counted, or counted that are not missing. */
 bool summary_loss_is_exact(const struct summary *summary);

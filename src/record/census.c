@@ -62,7 +62,7 @@ static bool hand_in(struct census *census, struct synthesis *synthesis)
 	return is_well;
 }
 
-static void *read_processes(void *argument)
+static void read_processes(void *argument, size_t unused)
 {
 	struct census *census = argument;
 	struct synthesis synthesis = { .style = census->style };
@@ -76,7 +76,6 @@ static void *read_processes(void *argument)
 	}
 	hand_in(census, &synthesis);
 	synthesis_free(&synthesis);
-	return NULL;
 }
 
 static size_t count_threads(const struct census *census)
@@ -90,23 +89,13 @@ static size_t count_threads(const struct census *census)
 		   MIN(cpus, AUTOMATIC_THREADS_MAX));
 }
 
-/* We are one of the threads, so it is enough if none can be started. */
 static void read_processes_in_parallel(struct census *census)
 {
-	VEC(pthread_t) others = { 0 };
+	size_t threads = MAX(count_threads(census), 1);
 
-	while (others.count + 1 < count_threads(census) && vec_push(&others)) {
-		if (thread_start(&others.items[others.count - 1], read_processes, census)) {
-			others.count--;
-			break;
-		}
-	}
-	log_detail("reading %zu processes with %zu thread%s", census->processes.count,
-		   others.count + 1, plural(others.count + 1));
-	read_processes(census);
-	vec_for_each(thread, &others)
-		pthread_join(*thread, NULL);
-	vec_free(&others);
+	log_detail("reading %zu processes with %zu thread%s", census->processes.count, threads,
+		   plural(threads));
+	threads_share_work(threads, threads, read_processes, census);
 }
 
 /* Both lists ascend. Returns whether there were any. */

@@ -55,7 +55,28 @@ static void put_cpus(struct buffer *out, hwloc_const_bitmap_t cpus)
 	free(list);
 }
 
-void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum recording_form form)
+static void put_origin(struct buffer *out, const struct record_options *options,
+		       uint64_t event_time, uint64_t wall_time)
+{
+	struct note_origin origin = { event_time, wall_time, (int32_t)options->launch.rank,
+				      (uint32_t)options->launch.ranks };
+	size_t record = note_begin(out, NOTE_ORIGIN, &origin, sizeof(origin));
+
+	buffer_put_text(out, options->launch.job);
+	buffer_put_text(out, options->chosen_ranks ? options->chosen_ranks : "");
+	record_end(out, record, 0);
+	vec_for_each(tag, &options->tags) {
+		size_t key_length = strcspn(*tag, "=");
+
+		record = note_begin(out, NOTE_TAG, *tag, key_length);
+		buffer_put_zeros(out, 1);
+		buffer_put_text(out, *tag + key_length + 1);
+		record_end(out, record, 0);
+	}
+}
+
+void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum recording_form form,
+			uint64_t now)
 {
 	const struct plan *plan = &rigging->plan;
 	struct note_start start = {
@@ -80,6 +101,7 @@ void chronicle_preamble(struct buffer *out, const struct rigging *rigging, enum 
 				      : NULL);
 		record_end(out, record, 0);
 	}
+	put_origin(out, rigging->options, now, start.wall_time);
 	synthesize_event_maps(out, &rigging->channels);
 }
 

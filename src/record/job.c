@@ -45,6 +45,19 @@ int job_prepare(struct job *job, char **argv, bool away_from_stdout, struct erro
 	return err;
 }
 
+static int fail_to_run(const char *name, int number, struct error *error)
+{
+	return fail(error, number, "cannot run %s: %s", name,
+		    number == ENOENT && !strchr(name, '/') ? "command not found"
+							   : strerror(number));
+}
+
+int job_exec(char **argv, struct error *error)
+{
+	execvp(argv[0], argv);
+	return fail_to_run(argv[0], errno, error);
+}
+
 int job_start(struct job *job, struct error *error)
 {
 	int number = 0;
@@ -53,11 +66,8 @@ int job_start(struct job *job, struct error *error)
 		return fail(error, ESRCH, "%s was killed before it could start", job->argv[0]);
 	/* A successful exec closes the other end. */
 	if (TEMP_FAILURE_RETRY(read(job->socket, &number, sizeof(number))) == sizeof(number)) {
-		job->exec_failure = error_code(number);
-		if (number == ENOENT && !strchr(job->argv[0], '/'))
-			return fail(error, number, "cannot run %s: command not found",
-				    job->argv[0]);
-		return fail(error, number, "cannot run %s: %s", job->argv[0], strerror(number));
+		job->exec_failure = fail_to_run(job->argv[0], number, error);
+		return job->exec_failure;
 	}
 	file_close(&job->socket);
 	job->has_started = true;

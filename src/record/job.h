@@ -19,6 +19,8 @@ struct job {
 int job_prepare(struct job *job, char **argv, bool away_from_stdout, struct error *error);
 /* Returns after the exec. */
 int job_start(struct job *job, struct error *error);
+/* In place of this process. It returns only if that fails. */
+int job_exec(char **argv, struct error *error);
 /* Whether its program is set-user-ID or set-group-ID to another than us. */
 bool job_changes_identity(const struct job *job);
 /* Notes its end, if it has ended. */

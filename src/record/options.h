@@ -5,6 +5,7 @@
 #include "event/catalog.h"
 #include "event/sampling.h"
 #include "event/target.h"
+#include "plan/launcher.h"
 
 /* -D: times from the start at which sampling turns on, off, on, and so on. */
 struct schedule {
@@ -58,7 +59,12 @@ struct record_options {
 	struct rotation_options rotation;
 	struct control_options control;
 
+	struct launch launch;
+	const char *chosen_ranks; /* NULL for all */
+	VEC(const char *) tags; /* KEY=VALUE */
+
 	const char *output;
+	const char *scratch; /* NULL to record straight to the output */
 	bool as_directory;
 	const char *layout; /* of the writers; NULL for one */
 	int level; /* of compression; 0 for none */

@@ -9,7 +9,8 @@ int piece_begin(struct session *session, struct piece *piece, struct error *erro
 	struct buffer preamble = { 0 };
 	int err = 0;
 
-	chronicle_preamble(&preamble, &session->rigging, piece->output.destination.form);
+	chronicle_preamble(&preamble, &session->rigging, piece->output.destination.form,
+			   timekeeper_now(&session->timekeeper));
 	if (!piece->number && story_take_records(&session->story, &preamble))
 		err = fail_memory(error);
 	if (!err)
@@ -134,6 +135,21 @@ static uint64_t count_unwritten(struct closing *closing)
 				  &closing->tally);
 }
 
+static void fill_end_note(struct closing *closing)
+{
+	const struct piece *piece = closing->piece;
+	uint64_t unwritten = count_unwritten(closing);
+	struct counts total = tally_total(&closing->tally);
+
+	closing->end = (struct note_end){
+		.duration = piece->ended_at - piece->started_at,
+		.unwritten = unwritten,
+		.side_band_bytes = output_side_band_size(&piece->output),
+		.samples = total.samples,
+		.lost = counts_lost(&total) + unwritten,
+	};
+}
+
 static void describe_outcome(struct closing *closing)
 {
 	struct session *session = closing->session;
@@ -226,7 +242,6 @@ static void hand_in(struct closing *closing)
 {
 	struct session *session = closing->session;
 	struct output *output = &closing->piece->output;
-	struct counts total = tally_total(&closing->tally);
 	struct error error;
 
 	take_failure(session, output_retire(output, &session->rotation.archive, &error), &error);
@@ -237,8 +252,8 @@ static void hand_in(struct closing *closing)
 	session->finished_pieces++;
 	if (!closing->is_last)
 		log_note("%s: %s sample%s, %s lost", session->last_path,
-			 format_count(total.samples).text, plural(total.samples),
-			 format_count(counts_lost(&total)).text);
+			 format_count(closing->end.samples).text, plural(closing->end.samples),
+			 format_count(closing->end.lost).text);
 }
 
 void piece_finish(struct session *session, struct piece *piece, struct shift *shift)
@@ -250,9 +265,7 @@ void piece_finish(struct session *session, struct piece *piece, struct shift *sh
 	piece_check(session, piece, shift);
 	sum_writers(&closing);
 	write_late_side_band(&closing);
-	closing.end =
-		(struct note_end){ piece->ended_at - piece->started_at, count_unwritten(&closing),
-				   output_side_band_size(&piece->output) };
+	fill_end_note(&closing);
 	describe_outcome(&closing);
 	err = write_ending(&closing, &error);
 	take_failure(session, err, &error);

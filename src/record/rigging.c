@@ -62,7 +62,8 @@ static int size_rings(struct rigging *rigging, struct error *error)
 				  : ring_counts_of(&rigging->plan),
 		.chosen_size = rigging->options->ring_size,
 		.memory = topology->memory,
-		.allowance = locked_allowance_here((size_t)hwloc_bitmap_weight(topology->online)),
+		.allowance = locked_allowance_here((size_t)hwloc_bitmap_weight(topology->online),
+						   rigging->options->launch.local_ranks),
 	};
 
 	if (events_overwrite_any(events) && !events_overwrite_all(events)) {
@@ -77,6 +78,7 @@ static int size_rings(struct rigging *rigging, struct error *error)
 static int make_plan(struct rigging *rigging, struct error *error)
 {
 	const struct record_options *options = rigging->options;
+	struct ring_demand demand = { 0 };
 	struct plan_request request = {
 		.threads = options->layout,
 		.cpu_list = options->target.cpu_list,
@@ -85,6 +87,8 @@ static int make_plan(struct rigging *rigging, struct error *error)
 	};
 	int err;
 
+	ring_demand_of_events(&demand, &options->events);
+	request.bytes_per_second = demand.bytes_per_second;
 	plan_free(&rigging->plan);
 	err = plan_make(&rigging->plan, &rigging->topology, &request, error);
 	if (!err)

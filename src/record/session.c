@@ -99,12 +99,23 @@ static int claim_output(struct session *session, struct error *error)
 		.takes_stamp = options->rotation.stamps_last_piece,
 		.guardian = &session->guardian,
 	};
-	int err = output_claim(output, &setup, error);
+	int err = 0;
 
+	if (options->scratch) {
+		err = scratch_open(&session->scratch, options->scratch, &setup, error);
+		setup = (struct output_setup){ session->scratch.path, options->as_directory,
+					       .guardian = &session->guardian };
+	}
+	if (!err)
+		err = output_claim(output, &setup, error);
 	session->summary =
 		(struct summary){ &session->header, &session->story, output->destination.form };
 	if (!err && output->destination.form != FORM_PIPE)
-		destination_real_path(&output->destination, session->real_path);
+		destination_real_path(options->scratch ? &session->scratch.place.destination
+						       : &output->destination,
+				      session->real_path);
+	if (err == -EBUSY && options->launch.is_task && options->launch.ranks != 1)
+		error_hint(error, "give each rank its own name, as with -o job/rank-%%r.data");
 	return err;
 }
 
@@ -270,12 +281,32 @@ int session_start(struct session *session, struct record_options *options,
 		err = start_threads(session, error);
 	if (err)
 		return err;
+	if (session->rigging.plan.reason[0])
+		log_note("--threads=auto chose %s: %s", session->rigging.plan.layout,
+			 session->rigging.plan.reason);
 	rigging_warn(&session->rigging);
 	if (options->target.scope == SCOPE_JOB && job_changes_identity(&session->job))
 		log_warning("%s is set-user-ID or set-group-ID, so the kernel will drop our events "
 			    "when it starts: use -a, or run as its owner",
 			    options->command[0]);
 	return go(session, error);
+}
+
+static void leave_scratch(struct session *session)
+{
+	struct error error;
+
+	if (!session->options->scratch)
+		return;
+	log_detail("moving %s to %s", session->last_path, session->options->output);
+	if (scratch_move(&session->scratch, &session->piece->output.destination,
+			 &session->rotation.archive, &error) == 0) {
+		snprintf(session->last_path, sizeof(session->last_path), "%s",
+			 session->scratch.place.destination.path);
+		return;
+	}
+	log_error(&error);
+	session->has_fallen_short = true;
 }
 
 static void finish_last_piece(struct session *session)
@@ -298,6 +329,7 @@ static void let_go(struct session *session)
 	crew_free(&session->crew);
 	piece_close(&session->pieces[0]);
 	piece_close(&session->pieces[1]);
+	scratch_close(&session->scratch);
 	guardian_stop(&session->guardian);
 	trigger_close(&session->trigger);
 	rigging_close(&session->rigging);
@@ -309,6 +341,7 @@ void session_record(struct session *session)
 {
 	session_watch(session);
 	finish_last_piece(session);
+	leave_scratch(session);
 	let_go(session);
 	session_announce(session, AWAITS_END);
 	session->has_fallen_short |=

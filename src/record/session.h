@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "event/timekeeper.h"
+#include "output/scratch.h"
 #include "read/summary.h"
 #include "record/census.h"
 #include "record/chronicle.h"
@@ -26,6 +27,7 @@ struct session {
 	struct job job;
 	struct signals signals;
 	struct guardian guardian;
+	struct scratch scratch;
 	struct control control;
 	struct timekeeper timekeeper;
 	struct rigging rigging;

@@ -14,9 +14,10 @@ import support
 
 
 def pytest_configure():
-    """In a script's background these are ignored, and our children would inherit that."""
+    """In the background or under nohup these are ignored, and our children would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_runtest_setup(item):
@@ -53,6 +54,11 @@ def folder(monkeypatch):
             "HWLOC_XMLFILE",
         ):
             monkeypatch.delenv(variable, raising=False)
+        for variable in list(os.environ):
+            if variable.startswith(
+                ("SLURM_", "OMPI_", "PMI", "PBS_", "LSB_", "PERFSTREAM_CONTROL")
+            ):
+                monkeypatch.delenv(variable)
         log = f"log_path={name}/.sanitizer"
         monkeypatch.setenv("ASAN_OPTIONS", f"{log}:verify_asan_link_order=0")
         monkeypatch.setenv("UBSAN_OPTIONS", log)

@@ -248,3 +248,7 @@ def test_list_offers_only_what_opens():
     assert "cycles" in listing or not has_cycles
     assert run("perfstream", "list", "sw", "*-faults").stdout.count("software") == 5
     assert run("perfstream", "list", "enter_getppid").stdout.split() == [TRACEPOINT, "tracepoint"]
+
+
+def test_clock_that_an_interrupt_cannot_read():
+    assert "use -k mono" in refused("-k", "real", *breakpoint_event(), "true")

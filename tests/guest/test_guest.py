@@ -1,47 +1,27 @@
-"""What `cases` recorded in the emulated server: 4 nodes of 4 cores with 2 threads each."""
+"""What `cases` recorded in the emulated server: 4 nodes of 4 cores with 2 threads each.
 
-import collections
+Node 3 has no memory, and a fifth node has no CPUs.
+"""
+
 import os
 import re
-import subprocess
-import tempfile
+import shutil
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, PERF, SOURCE, assert_merges_faithfully, info, perf, run, script
+from emulation import boot, calls_by_cpu, log
+from support import PERF, SOURCE, assert_merges_faithfully, info, perf, run, script
 
 
 @pytest.fixture(scope="module", autouse=True)
 def results():
-    """One boot for all tests, which then run in the folder of its results."""
-    with tempfile.TemporaryDirectory(prefix="perfstream-guest-") as folder:
-        os.chdir(folder)
-        os.environ.update(
-            HOME=folder,
-            PATH=f"{BUILD}:{BUILD}/jobs:{os.environ['PATH']}:/usr/sbin:/sbin",
-            XDG_CACHE_HOME=str(BUILD / "cache"),
-        )
-        subprocess.run([SOURCE / "tools/guest", "-s900", SOURCE / "tests/guest/cases"], check=True)
-        yield
-        os.chdir("/")
-
-
-def log(name, status=0):
-    text = Path(f"{name}.log").read_text()
-    assert text.endswith(f"status {status}\n"), text
-    return text
-
-
-def calls_by_cpu(name):
-    log(name)
-    return collections.Counter(
-        int(cpu.strip("[]")) for comm, cpu in script("comm,cpu", path=name) if comm == "calls"
-    )
+    yield from boot("-u", SOURCE / "tests/guest/cases")
 
 
 @pytest.mark.parametrize(
-    "name, writers", [("cpu", 32), ("core", 16), ("package", 4), ("numa", 4), ("compressed", 16)]
+    "name, writers",
+    [("cpu", 32), ("core", 16), ("l3", 4), ("package", 4), ("numa", 4), ("compressed", 16)],
 )
 def test_layouts(name, writers):
     assert calls_by_cpu(name) == {cpu: 100 for cpu in range(32)}
@@ -120,3 +100,89 @@ def test_off_cpu():
     measured = int(re.search(r"(?m)^(\d+)$", log("off-cpu"))[1])
     longest = max(int(words[0]) for words in script("period", path="off-cpu"))
     assert longest == pytest.approx(measured, rel=0.1)
+
+
+def affinities(name):
+    """The real ones, by thread name."""
+    return dict(re.findall(r"(?m)^((?:writer|flusher)-\d+) (\S+)$", log(name)))
+
+
+CORES = {f"{kind}-{n}": f"{2 * n}-{2 * n + 1}" for kind in ("writer", "flusher") for n in range(16)}
+
+
+def test_writers_run_on_their_cores_with_buffers_on_their_nodes():
+    assert calls_by_cpu("placement") == {cpu: 100 for cpu in range(32)}
+    assert affinities("placement") == CORES
+    assert [writer["node"] for writer in info("placement")["writers"]] == [
+        n // 4 for n in range(16)
+    ]
+    buffers = re.findall(r"prefer:(\d+) .*?((?:N\d+=\d+ )+)", log("placement"))
+    places = [
+        (int(wish), int(node)) for wish, pages in buffers for node in re.findall(r"N(\d+)", pages)
+    ]
+    # Node 3 has no memory, so its writers take what is nearest.
+    assert set(places) == {(node, node) for node in range(3)}
+    assert all(places.count((node, node)) >= 4 for node in range(3))
+
+
+def test_subset_of_cpus():
+    assert calls_by_cpu("subset") == {cpu: 100 for cpu in (3, 6, 7, 8, 9, 30)}
+    assert len(info("subset")["writers"]) == 4
+
+
+def test_writers_share_a_housekeeping_cpu():
+    assert calls_by_cpu("housekeeping") == {cpu: 100 for cpu in range(31)}
+    assert set(affinities("housekeeping").values()) == {"31"}
+    assert "leaves out CPUs 31" in log("housekeeping")
+
+
+def test_low_rate_gets_a_writer_for_each_node():
+    assert "auto chose numa" in log("auto") and len(info("auto")["writers"]) == 4
+
+
+def test_cpuset_that_grows():
+    assert calls_by_cpu("growing") == {cpu: 100 for cpu in range(32)}
+    assert len(info("growing")["writers"]) == 1
+
+
+@pytest.mark.parametrize("name", ["bound", "unbound"])
+def test_eight_recorders_of_one_user_start_at_once(name):
+    for rank in range(8):
+        log(f"{name}-{rank}")
+        summary = info(f"{name}/{rank}")
+        assert (
+            len(script("ip", path=f"{name}/{rank}")) == summary["samples"] == 10 - summary["lost"]
+        )
+        if name == "bound":
+            assert [w["affinity"] for w in summary["writers"]] == [
+                CORES[f"writer-{2 * rank + n}"] for n in (0, 1)
+            ]
+            assert summary["lost"] == 0 and summary["writers"][0]["ring_bytes"] >= 1 << 20
+
+
+@pytest.mark.parametrize("name", ["replugged", "flight"])
+def test_cpus_that_come_online_are_recorded(name):
+    assert calls_by_cpu(name) == {5: 321, 31: 400}
+    summary = info(name)
+    gaps = sorted((gap["cpu"], gap["cause"]) for gap in summary["gaps"])
+    assert gaps == [(cpu, "cpu_offline") for cpu in (4, 5, 5, 31)]
+    assert set(script("comm,ip,dso", "--comms", "calls", path=name)[-1][::2]) == {
+        "calls",
+        f"({shutil.which('calls')})",
+    }
+
+
+def test_writers_return_to_their_cpus():
+    moved = {"writer-15": "30", "flusher-15": "30"}  # CPU 31 was not there for the plan
+    assert affinities("replugged") == affinities("replugged-job") == {**CORES, **moved}
+
+
+def test_job_has_no_gap():
+    assert calls_by_cpu("replugged-job") == {5: 300, 31: 400} and not info("replugged-job")["gaps"]
+
+
+@pytest.mark.parametrize("name, writers", [("offline-numa", 3), ("offline-core", 12)])
+def test_offline_cpus_and_an_offline_node(name, writers):
+    assert calls_by_cpu(name) == {cpu: 100 for cpu in (0, *range(2, 16), *range(24, 32))}
+    assert len(info(name)["writers"]) == writers
+    assert "CPU 1 is offline" in log("offline-chosen", 125)

@@ -167,6 +167,42 @@ static void offline_cpus(void **state)
 	assert_non_null(strstr(bench->error.text, "CPU 1 is offline"));
 }
 
+static void one_writer_for_each_last_cache(void **state)
+{
+	struct bench *bench = machine(state, "package:2 [numa] l3:12 l2:8 core:1 pu:2");
+
+	assert_int_equal(make(bench, "l3", NULL, false), 24);
+	assert_writer(bench, 12, "192-207", "192-207", 1);
+}
+
+static void last_cache_may_be_the_second(void **state)
+{
+	assert_int_equal(make(machine(state, "package:1 l2:4 core:4 pu:1"), "l3", NULL, false), 4);
+}
+
+static void automatic_layout_follows_the_rate(void **state)
+{
+	struct bench *bench = machine(state, "package:2 [numa] l3:12 core:8 pu:2");
+	const struct {
+		uint64_t rate;
+		const char *cpus, *layout;
+	} cases[] = { { MIB, NULL, "numa" },
+		      { 10 * MIB, NULL, "l3" },
+		      { 40 * MIB, NULL, "core" },
+		      { 40 * MIB, "0-3", "numa" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct plan_request request = { "auto", cases[i].cpus, false, cases[i].rate };
+
+		plan_free(&bench->plan);
+		assert_int_equal(plan_make(&bench->plan, &bench->topology, &request, &bench->error),
+				 0);
+		assert_sound(bench, bench->topology.present);
+		assert_string_equal(bench->plan.layout, cases[i].layout);
+		assert_non_null(strstr(bench->plan.reason, "MiB/s"));
+	}
+}
+
 static void custom_masks(void **state)
 {
 	struct bench *bench = machine(state, SMT_SERVER);
@@ -247,6 +283,9 @@ int main(void)
 		plan_test(bound_job_gets_writers_for_its_own_cpus),
 		plan_test(sparse_numbers),
 		plan_test(offline_cpus),
+		plan_test(one_writer_for_each_last_cache),
+		plan_test(last_cache_may_be_the_second),
+		plan_test(automatic_layout_follows_the_rate),
 		plan_test(custom_masks),
 		plan_test(random_specs_are_sound_or_refused),
 		cmocka_unit_test(rings_fit_the_load_and_the_allowance),

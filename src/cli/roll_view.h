@@ -1,0 +1,8 @@
+/* What `info` says of a folder of recordings. */
+#pragma once
+
+#include "base/json.h"
+#include "read/roll.h"
+
+void roll_print(const struct roll *roll);
+void roll_put_json(const struct roll *roll, struct json *json);

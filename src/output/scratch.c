@@ -1,0 +1,141 @@
+#include "output/scratch.h"
+
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "output/occupant.h"
+
+#define COPY_STEP (64 * MIB)
+#define OPEN_QUIETLY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+
+int scratch_open(struct scratch *scratch, const char *folder, const struct output_setup *setup,
+		 struct error *error)
+{
+	int err = output_claim(&scratch->place, setup, error);
+	const char *name = scratch->place.destination.name;
+
+	if (err)
+		return err;
+	/* Other users and jobs share such folders. */
+	snprintf(scratch->folder, sizeof(scratch->folder), "%s/perfstream-XXXXXX", folder);
+	if (!folder[0] || !mkdtemp(scratch->folder)) {
+		scratch->folder[0] = '\0';
+		return fail(error, folder[0] ? errno : ENOENT,
+			    "--scratch: cannot write to '%s': %s", folder,
+			    strerror(folder[0] ? errno : ENOENT));
+	}
+	snprintf(scratch->path, sizeof(scratch->path), "%s/%s", scratch->folder,
+		 name[0] == '.' ? "perf.data" : name);
+	return 0;
+}
+
+/* Some file systems cannot sync a folder. */
+static int make_durable(int fd)
+{
+	return fsync(fd) && errno != EINVAL ? error_code(errno) : 0;
+}
+
+static int copy_bytes(int from, int to)
+{
+	off_t offset = 0;
+	ssize_t copied;
+
+	while ((copied = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, COPY_STEP))) > 0)
+		;
+	return copied ? error_code(errno) : make_durable(to);
+}
+
+static int copy_link(int from, int to, const char *name)
+{
+	char target[PATH_MAX] = "";
+
+	return readlinkat(from, name, target, sizeof(target) - 1) < 0 || symlinkat(target, to, name)
+		       ? error_code(errno)
+		       : 0;
+}
+
+static int create_like(int dir, const char *name, const struct stat *status)
+{
+	if (!S_ISDIR(status->st_mode))
+		return openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return mkdirat(dir, name, 0700) ? -1 : openat(dir, name, OPEN_QUIETLY);
+}
+
+static int copy_folder(int from, int to);
+
+/* NOLINTNEXTLINE(misc-no-recursion): only a bundle has folders, and a path has an end */
+static int copy_entry(int from, int to, const char *name)
+{
+	struct stat status;
+	int source, copy, err;
+
+	if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW))
+		return error_code(errno);
+	if (S_ISLNK(status.st_mode))
+		return copy_link(from, to, name);
+	if (S_ISREG(status.st_mode) && linkat(from, name, to, name, 0) == 0)
+		return 0;
+	source = openat(from, name, OPEN_QUIETLY);
+	copy = source < 0 ? -1 : create_like(to, name, &status);
+	if (copy < 0)
+		err = error_code(errno);
+	else
+		err = S_ISDIR(status.st_mode) ? copy_folder(source, copy)
+					      : copy_bytes(source, copy);
+	file_close(&source);
+	file_close(&copy);
+	return err;
+}
+
+/* The header comes first, so that what a kill leaves is known for ours, and can be removed. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int copy_folder(int from, int to)
+{
+	bool has_header = faccessat(from, HEADER_FILE, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+	struct strings names = { 0 };
+	int err = has_header ? copy_entry(from, to, HEADER_FILE) : 0;
+
+	if (!err)
+		err = file_list(from, ".", &names);
+	vec_for_each(name, &names)
+		if (!err && strcmp(*name, HEADER_FILE) != 0)
+			err = copy_entry(from, to, *name);
+	strings_free(&names);
+	return err ? err : make_durable(to);
+}
+
+int scratch_move(struct scratch *scratch, const struct destination *local, struct archive *archive,
+		 struct error *error)
+{
+	struct output *place = &scratch->place;
+	int err = local->form == FORM_DIRECTORY ? copy_folder(local->fd, place->destination.fd)
+						: copy_bytes(local->fd, place->destination.fd);
+
+	if (err)
+		error_describe(error, "cannot move the recording to %s: %s",
+			       place->destination.path, strerror(-err));
+	if (err && local->form == FORM_DIRECTORY)
+		occupant_remove_files(place->destination.fd);
+	if (!err) {
+		place->ward->duty = DUTY_STAMP;
+		err = destination_publish(&place->destination, error);
+	}
+	place->is_published = !err;
+	if (!err)
+		err = output_retire(place, archive, error);
+	if (err)
+		error_hint(error, "it is kept as %s", local->path);
+	else
+		occupant_remove(local->parent, local->name);
+	return err;
+}
+
+void scratch_close(struct scratch *scratch)
+{
+	output_close(&scratch->place);
+	if (scratch->folder[0])
+		rmdir(scratch->folder);
+	scratch->folder[0] = '\0';
+}

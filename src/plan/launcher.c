@@ -1,0 +1,94 @@
+#include "plan/launcher.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "base/units.h"
+
+/* The innermost first: an MPI launcher's tasks also inherit the batch system's variables. */
+static const struct launcher {
+	const char *rank, *ranks, *local_ranks;
+	uint64_t first_rank;
+} launchers[] = {
+	{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE" },
+	{ "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE" },
+	{ "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS" },
+	{ "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_SIZE" },
+	{ "PMIX_RANK", NULL, "PMI_LOCAL_SIZE" },
+	{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE" },
+	{ "LSF_PM_TASKID", NULL, NULL, 1 },
+	{ "PBS_VNODENUM" },
+};
+
+static const char *const job_variables[] = {
+	"SLURM_JOB_ID",	  "PBS_JOBID", "LSB_JOBID", "OMPI_MCA_ess_base_jobid",
+	"PMIX_NAMESPACE", "PMI_JOBID",
+};
+
+/* Empty if it is not set. */
+static const char *variable(const char *name)
+{
+	const char *value = name ? getenv(name) : NULL;
+
+	return value ? value : "";
+}
+
+/* Slurm's list, such as 4(x2),3, does not say which entry is this node, so take the largest. */
+static uint64_t largest_count(const char *list)
+{
+	uint64_t largest = 0;
+
+	for (; list; list = strchr(list, ',')) {
+		uint64_t count = strtoull(list += *list == ',', NULL, 10);
+
+		largest = MAX(largest, count);
+	}
+	return MIN(largest, INT32_MAX);
+}
+
+/* A batch script and an interactive shell are given rank 0 too. */
+static bool is_script_or_shell(const struct launcher *launcher)
+{
+	if (strcmp(launcher->rank, "PBS_VNODENUM") == 0)
+		return strcmp(variable("PBS_TASKNUM"), "1") == 0;
+	return strcmp(launcher->rank, "SLURM_PROCID") == 0 &&
+	       (!variable("SLURM_STEP_ID")[0] || variable("SLURM_PTY_PORT")[0]);
+}
+
+/* These two start their daemons as a step, on some nodes and not on others. */
+static bool is_started_by_slurm(void)
+{
+	return variable("SLURM_STEP_ID")[0] && !variable("OMPI_COMM_WORLD_RANK")[0] &&
+	       !variable("MPI_LOCALRANKID")[0];
+}
+
+static void read_rank(struct launch *launch)
+{
+	for (const struct launcher *launcher = launchers;
+	     launcher < launchers + ARRAY_SIZE(launchers); launcher++) {
+		uint64_t rank;
+
+		if (!launch->local_ranks)
+			launch->local_ranks = largest_count(variable(launcher->local_ranks));
+		if (launch->rank >= 0 || !parse_number(variable(launcher->rank), &rank) ||
+		    rank - launcher->first_rank > INT32_MAX)
+			continue;
+		launch->rank = (int64_t)(rank - launcher->first_rank);
+		launch->ranks = largest_count(variable(launcher->ranks));
+		launch->is_task = !is_script_or_shell(launcher);
+	}
+}
+
+void launch_read(struct launch *launch)
+{
+	*launch = (struct launch){ .rank = -1 };
+	read_rank(launch);
+	for (size_t i = 0; i < ARRAY_SIZE(job_variables) && !launch->job[0]; i++)
+		snprintf(launch->job, sizeof(launch->job), "%s", variable(job_variables[i]));
+	if (!is_started_by_slurm())
+		return;
+	snprintf(launch->step, sizeof(launch->step), "%s", variable("SLURM_STEP_ID"));
+	if (!launch->ranks)
+		launch->ranks = largest_count(variable("SLURM_STEP_NUM_TASKS"));
+}

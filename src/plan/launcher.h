@@ -1,0 +1,17 @@
+/* What a batch system or an MPI launcher says about this process, through the environment. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define JOB_ID_SIZE 256
+
+struct launch {
+	char job[JOB_ID_SIZE]; /* empty if unknown */
+	char step[32]; /* Slurm's, if that launched us */
+	int64_t rank; /* -1 if unknown */
+	uint64_t ranks, local_ranks; /* 0 if unknown */
+	bool is_task; /* one of a launcher's, and not a batch script or a shell */
+};
+
+void launch_read(struct launch *launch);

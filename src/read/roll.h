@@ -1,0 +1,33 @@
+/* A roll call of a job's recordings: their totals, without reading those that finished. */
+#pragma once
+
+#include <stdint.h>
+
+#include "read/folder.h"
+
+#define ROLL_RANKS_MAX (1 << 22) /* higher ones are in no list of ranks */
+
+/* A rank with all its pieces, or a recording that has no rank. */
+struct roll_entry {
+	const char *path; /* of the first */
+	size_t recordings;
+	char *host, *job; /* NULL if unknown */
+	int rank;
+	uint32_t rank_count;
+	char *chosen_ranks;
+	uint64_t samples, lost, bytes, duration;
+	char *damage; /* why it is not complete, or NULL */
+};
+
+struct roll {
+	struct strings paths;
+	VEC(struct roll_entry) entries; /* by job and rank */
+	VEC(int) missing; /* ranks that were to be recorded, if all are of one job */
+};
+
+/* roll_free() is needed whatever this returns. */
+int roll_take(struct roll *roll, const char *folder, struct error *error);
+void roll_free(struct roll *roll);
+
+/* Whether its end notes and sizes say that it is whole. */
+bool recording_looks_complete(const char *path);

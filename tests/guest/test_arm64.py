@@ -1,0 +1,68 @@
+"""What `arm64-cases` recorded with a cross-built recorder, on 8 CPUs with an emulated PMU."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from emulation import boot, calls_by_cpu, log
+from support import BUILD, SOURCE, attrs, info, pieces, samples, script
+
+CROSS = BUILD / "arm64"
+LINK_REGISTER = 1 << 30
+
+
+def copy_programs():
+    for program in [CROSS / "perfstream", *(CROSS / "jobs").iterdir()]:
+        shutil.copy(program, ".")
+    for name in ("common", "arm64-cases"):
+        shutil.copy(SOURCE / "tests/guest" / name, ".")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def results():
+    yield from boot("-t2,4,1", "-a", BUILD / "arm64-root", "./arm64-cases", prepare=copy_programs)
+
+
+def stacks_through(name, symbol):
+    log(name)
+    blocks = Path(f"{name}.txt").read_text().split("\n\n")
+    stacks = [re.findall(r"(?m)^\s+[0-9a-f]+ (\S+)", block) for block in blocks]
+    return [stack[stack.index(symbol) :] for stack in stacks if symbol in stack]
+
+
+@pytest.mark.parametrize("name, writers", [("cpu", 8), ("numa", 2), ("compressed", 8)])
+def test_layouts(name, writers):
+    assert calls_by_cpu(name) == {cpu: 100 for cpu in range(8)}
+    assert len(info(name)["writers"]) == writers
+
+
+def test_default_event_is_the_hardwares_and_has_the_link_register():
+    name, attr = attrs("cycles")[0]
+    assert name.startswith("cycles") and "cpu-clock" not in log("cycles")
+    assert int(attr["sample_regs_user"], 16) == LINK_REGISTER
+
+
+@pytest.mark.parametrize("name", ["cycles", "period"])
+def test_caller_of_a_leaf_is_found(name):
+    found = stacks_through(name, "leaf")
+    assert len(found) > 20 and {tuple(stack[:3]) for stack in found} == {("leaf", "caller", "main")}
+
+
+@pytest.mark.parametrize("name", ["dwarf", "fp"])
+def test_stacks(name):
+    assert [s[:3] for s in stacks_through(name, "call_site")] == 50 * [
+        ["call_site", "middle", "outer"]
+    ]
+
+
+def test_rotation():
+    log("rotated")
+    assert sum(map(samples, pieces("rotated"))) == 3000 and len(pieces("rotated")) > 1
+
+
+def test_off_cpu():
+    measured = int(re.search(r"(?m)^(\d+)$", log("off-cpu"))[1])
+    longest = max(int(words[0]) for words in script("period", path="off-cpu"))
+    assert longest == pytest.approx(measured, rel=0.1)

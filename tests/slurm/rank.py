@@ -1,0 +1,23 @@
+"""One rank of an MPI job: rank.py ENDING. Rank N makes 100 * (N + 1) calls, and all meet."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from mpi4py import MPI
+
+world = MPI.COMM_WORLD
+ending = sys.argv[1]
+if ending == "ignore":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+subprocess.run(["calls", str(100 * (world.rank + 1))], check=True)
+if ending == "return":
+    sys.exit(world.allreduce(1) - 2)
+time.sleep(1.5)  # a sample is on disk within a second
+world.Barrier()
+Path(f"met-{world.rank}").touch()
+if ending == "abort" and world.rank == 1:
+    world.Abort(7)
+time.sleep(600)

@@ -1,0 +1,142 @@
+"""Two ranks under srun, sbatch and mpirun."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import SOURCE, breakpoint_event, info, run, script, wait_until, words
+
+LAUNCHERS = {
+    "srun": ("srun", "--mpi=pmix", "-n2", "--cpu-bind=threads"),
+    "mpirun": ("mpirun", "-n", "2", "--bind-to", "hwthread"),
+}
+FORMS = [(), ("--threads=core", "-z")]
+
+
+def recorder(*options):
+    return ("perfstream", "record", *breakpoint_event(), *options)
+
+
+def ranks(ending):
+    return ("/usr/bin/python3", "-B", os.environ["RANK_PROGRAM"], ending)
+
+
+def job_folder():
+    (found,) = Path().glob("perf-*")
+    return found
+
+
+def calls_by_rank(folder):
+    found = sorted(Path(folder).glob("rank-*.data"))
+    return [[w[-1] for w in script("ip,sym", path=path)].count("call_site") for path in found]
+
+
+def have_met():
+    return len(list(Path().glob("met-*"))) == 2
+
+
+def assert_readable_after_repair(cluster):
+    run(*cluster, "perfstream", "repair", job_folder())
+    assert calls_by_rank(job_folder()) == [100, 200]
+    return info(job_folder())
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_each_rank_leaves_a_recording(cluster, launcher, form):
+    run(*cluster, *LAUNCHERS[launcher], *recorder(*form, "--tag=run=1"), *ranks("return"))
+    assert calls_by_rank(job_folder()) == [100, 200] and info(job_folder())["complete"]
+    found = [info(path) for path in sorted(job_folder().iterdir())]
+    assert [(r["rank"], r["rank_count"], r["tags"]) for r in found] == [
+        (n, 2, {"run": "1"}) for n in (0, 1)
+    ]
+    assert found[0]["job"] == found[1]["job"] and found[0]["job"] in job_folder().name
+    assert sorted(w["affinity"] for rank in found for w in rank["writers"]) == ["0", "1"]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_chosen_ranks(cluster, launcher):
+    run(*cluster, *LAUNCHERS[launcher], *recorder("--ranks=1"), *ranks("return"))
+    assert calls_by_rank(job_folder()) == [200] and info(job_folder())["complete"]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize("ending", ["exit 0", "exit 3", "kill -SEGV $$"])
+def test_status_is_as_without_us(cluster, launcher, ending):
+    launch, job = (*cluster, *LAUNCHERS[launcher]), ("sh", "-c", f"ulimit -c 0; {ending}")
+    run(*launch, *recorder(), *job, status=run(*launch, *job, status=None).returncode)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_mpi_abort(cluster, launcher, form):
+    launch = (*cluster, *LAUNCHERS[launcher])
+    alone = run(*launch, *ranks("abort"), status=None).returncode
+    status = run(*launch, *recorder(*form), *ranks("abort"), status=None).returncode
+    # Slurm's KILL races with the aborting rank's own exit.
+    assert status == alone or (launcher == "srun" and {status, alone} <= {7, 137})
+    assert_readable_after_repair(cluster)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("ending", ["sleep", "ignore"])
+def test_mpirun_timeout(cluster, form, ending):
+    launch = (*cluster, *LAUNCHERS["mpirun"], "--timeout", 8)
+    run(*launch, *recorder(*form), *ranks(ending), status=110)
+    assert have_met()
+    assert_readable_after_repair(cluster)
+
+
+def submit(cluster, *command):
+    line = subprocess.list2cmdline(words((*LAUNCHERS["srun"], *command)))
+    return run(*cluster, "sbatch", "--parsable", "-n2", "--wrap", line).stdout.strip()
+
+
+def wait_for_end(cluster, job):
+    wait_until(lambda: not run(*cluster, "squeue", "-h", "-j", job).stdout)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("ending", ["sleep", "ignore"])
+def test_scancel(cluster, form, ending):
+    job = submit(cluster, *recorder(*form), *ranks(ending))
+    wait_until(have_met)
+    run(*cluster, "scancel", job)
+    wait_for_end(cluster, job)
+    summary = assert_readable_after_repair(cluster)
+    assert summary["ranks_unfinished"] == ([0, 1] if ending == "ignore" else [])
+
+
+LISTENER = """
+import os, pathlib, signal, time
+heard = []
+signal.signal(signal.SIGUSR1, lambda *_: heard.append(1))
+pathlib.Path("met-" + os.environ["SLURM_PROCID"]).touch()
+while not heard:
+    time.sleep(0.01)
+time.sleep(1)
+pathlib.Path("heard-" + os.environ["SLURM_PROCID"]).write_text(str(len(heard)))
+"""
+
+
+def test_slurms_signal_arrives_once(cluster):
+    Path("listener.py").write_text(LISTENER)
+    job = submit(cluster, *recorder(), "/usr/bin/python3", "listener.py")
+    wait_until(have_met)
+    run(*cluster, "scancel", "--signal=USR1", job)
+    wait_for_end(cluster, job)
+    assert [path.read_text() for path in Path().glob("heard-*")] == ["1", "1"]
+    assert info(job_folder())["complete"]
+
+
+def test_example_script(cluster):
+    shutil.copy(SOURCE / "tools/profile.sbatch", ".")
+    job = ("calls", 20000000)
+    run(*cluster, "sbatch", "--wait", "-n2", "-o", "log", "profile.sbatch", *job)
+    summary = info(job_folder())
+    assert summary["complete"] and [row["rank"] for row in summary["ranks"]] == [0, 1]
+    assert "complete  yes" in Path("log").read_text() and not list(Path().glob("perfstream-*"))
+    assert "call_site" in {w[-1] for w in script("ip,sym", path=summary["ranks"][1]["path"])}
