@@ -12,8 +12,8 @@ CLANG ?= clang
 Q = $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@)
 
-# Optional parts are built where their headers are. LIBPFM=0, LIBELF=0, LIBBPF=0 or
-# LIBDEBUGINFOD=0 leaves one out. libbpf also needs clang, for the BPF program.
+# Optional parts are built where their headers are. LIBPFM=0, LIBELF=0, LIBBPF=0, LIBDW=0,
+# LIBIBERTY=0 or LIBDEBUGINFOD=0 leaves one out. libbpf also needs clang, for the BPF program.
 has_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1)
 once = $(eval $(1) := $(2))$($(1))
 LIBPFM ?= $(call once,LIBPFM,$(call has_header,perfmon/pfmlib.h))
@@ -21,20 +21,24 @@ LIBELF ?= $(call once,LIBELF,$(call has_header,gelf.h))
 LIBBPF ?= $(call once,LIBBPF,$(and $(shell command -v $(CLANG)), \
 	$(shell $(PKG_CONFIG) --atleast-version=0.8 libbpf && echo 1)))
 LIBDEBUGINFOD ?= $(call once,LIBDEBUGINFOD,$(and $(filter 1,$(LIBELF)),$(call has_header,elfutils/debuginfod.h)))
+LIBDW ?= $(call once,LIBDW,$(and $(filter 1,$(LIBELF)),$(call has_header,elfutils/libdw.h)))
+LIBIBERTY ?= $(call once,LIBIBERTY,$(and $(filter 1,$(LIBDW)),$(call has_header,libiberty/demangle.h)))
 if_built = $(if $(filter 1,$($(1))),$(2))
 OPTIONAL = $(strip $(call if_built,LIBPFM,libpfm4) $(call if_built,LIBELF,libelf) \
-	$(call if_built,LIBBPF,libbpf) $(call if_built,LIBDEBUGINFOD,libdebuginfod))
+	$(call if_built,LIBBPF,libbpf) $(call if_built,LIBDEBUGINFOD,libdebuginfod) \
+	$(call if_built,LIBDW,libdw) $(call if_built,LIBIBERTY,libiberty))
 
 # Lazily, so that `make setup all` asks after the packages are there.
-PACKAGES = liburcu liburcu-cds hwloc libzstd numa $(filter libelf libbpf,$(OPTIONAL))
+PACKAGES = liburcu liburcu-cds hwloc libzstd numa $(filter libelf libbpf libdw,$(OPTIONAL))
 PACKAGE_CFLAGS = $(call once,PACKAGE_CFLAGS,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-LIBS = $(call once,LIBS,$(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldl)
+LIBS = $(call once,LIBS,$(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldl \
+	$(call if_built,LIBIBERTY,-liberty))
 
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 OWN_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc $(PACKAGE_CFLAGS) \
-	$(foreach part,LIBPFM LIBELF LIBBPF LIBDEBUGINFOD,$(call if_built,$(part),-DHAVE_$(part))) \
+	$(foreach part,LIBPFM LIBELF LIBBPF LIBDEBUGINFOD LIBDW LIBIBERTY,$(call if_built,$(part),-DHAVE_$(part))) \
 	-DWAITS_OBJECT='"$(BUILD)/src/offcpu/waits.bpf"' \
 	-DBUILT_WITH='" liburcu hwloc zstd libnuma $(OPTIONAL)"'
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) -pthread $(CFLAGS)
@@ -67,6 +71,8 @@ $(BUILD)/%.bpf: %.bpf.c Makefile | $(filter setup,$(MAKECMDGOALS))
 
 $(BUILD)/src/offcpu/tracer.o: $(BUILD)/src/offcpu/waits.bpf
 
+$(BUILD)/src/report/page.o: $(addprefix src/report/page.,html css js)
+
 $(BUILD)/perfstream: $(CLI_OBJECTS) $(CORE_OBJECTS)
 	$(call say,LINK)
 	$(Q)$(LINK) -o $@ $^ $(LIBS)
@@ -94,7 +100,7 @@ help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
 include tests/tests.mk bench/bench.mk tools/tools.mk
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d $(BUILD)/bench/*.d)
 
 .PHONY: all setup clean help
 .SECONDARY:

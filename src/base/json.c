@@ -5,11 +5,13 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-static void put_string(FILE *out, const char *text)
+static void put_string(const struct json *json, const char *text)
 {
+	FILE *out = json->out;
+
 	fputc('"', out);
 	while (*text) {
-		size_t length = text_printable_length(text);
+		size_t length = json->is_in_html && *text == '<' ? 0 : text_printable_length(text);
 
 		if (*text == '"' || *text == '\\')
 			fputc('\\', out);
@@ -24,10 +26,12 @@ static void put_string(FILE *out, const char *text)
 
 static void start_value(struct json *json, const char *key)
 {
-	if (json->depth)
+	if (json->is_in_html)
+		fputs(json->after_value ? "," : "", json->out);
+	else if (json->depth)
 		fprintf(json->out, "%s\n%*s", json->after_value ? "," : "", 2 * json->depth, "");
 	if (key) {
-		put_string(json->out, key);
+		put_string(json, key);
 		fputs(": ", json->out);
 	}
 	json->after_value = true;
@@ -44,7 +48,7 @@ void json_open(struct json *json, const char *key, char bracket)
 void json_close(struct json *json, char bracket)
 {
 	json->depth--;
-	if (json->after_value)
+	if (json->after_value && !json->is_in_html)
 		fprintf(json->out, "\n%*s", 2 * json->depth, "");
 	fputc(bracket, json->out);
 	json->after_value = true;
@@ -56,7 +60,7 @@ void json_string(struct json *json, const char *key, const char *value)
 {
 	start_value(json, key);
 	if (value)
-		put_string(json->out, value);
+		put_string(json, value);
 	else
 		fputs("null", json->out);
 }
@@ -85,4 +89,12 @@ void json_bool(struct json *json, const char *key, bool value)
 {
 	start_value(json, key);
 	fputs(value ? "true" : "false", json->out);
+}
+
+void json_strings(struct json *json, const char *key, const struct strings *strings)
+{
+	json_open(json, key, '[');
+	vec_for_each(text, strings)
+		json_string(json, NULL, *text);
+	json_close(json, ']');
 }

@@ -56,3 +56,12 @@ void threads_share_work(size_t most, size_t count, void (*work)(void *context, s
 		pthread_join(*thread, NULL);
 	vec_free(&others);
 }
+
+size_t threads_worth_starting(void)
+{
+	cpu_set_t allowed;
+
+	/* It fails only on a machine with more CPUs than the set holds. */
+	return sched_getaffinity(0, sizeof(allowed), &allowed) ? CPU_SETSIZE
+							       : (size_t)CPU_COUNT(&allowed);
+}

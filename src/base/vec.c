@@ -1,5 +1,7 @@
 #include "base/vec.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 void *vec_append_zeroed(void *items_field, size_t *count, size_t *capacity, size_t item_size)
@@ -46,4 +48,20 @@ void strings_free(struct strings *strings)
 	vec_for_each(item, strings)
 		free(*item);
 	vec_free(strings);
+}
+
+int strings_add_format(struct strings *strings, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length >= 0 && vec_add(strings, text) == 0)
+		return 0;
+	if (length >= 0)
+		free(text);
+	return -ENOMEM;
 }

@@ -37,6 +37,8 @@ struct strings {
 };
 
 int strings_add(struct strings *strings, const char *text);
+int strings_add_format(struct strings *strings, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 /* Sorts with numbers inside names in numeric order: data.2 before data.10. */
 void strings_sort(struct strings *strings);
 void strings_free(struct strings *strings);

@@ -10,5 +10,6 @@ int command_record(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_repair(int argc, char **argv);
 int command_merge(int argc, char **argv);
+int command_report(int argc, char **argv);
 int command_ctl(int argc, char **argv);
 int command_list(int argc, char **argv);

@@ -1,7 +1,5 @@
 #include "cli/digest.h"
 
-#include <stdarg.h>
-
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/text.h"
@@ -93,17 +91,6 @@ static int read_features(struct digest *digest)
 	return 0;
 }
 
-static int PRINTF_LIKE(2, 3) advise(struct digest *digest, const char *format, ...)
-{
-	char sentence[512];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(sentence, sizeof(sentence), format, arguments);
-	va_end(arguments);
-	return strings_add(&digest->advice, sentence);
-}
-
 static int advise_on_rings(struct digest *digest)
 {
 	const struct story *story = digest->summary->story;
@@ -114,11 +101,12 @@ static int advise_on_rings(struct digest *digest)
 		writer && writer->priority && !text_starts_with(writer->priority, "fifo");
 
 	if (!writer)
-		return advise(
-			digest,
+		return strings_add_format(
+			&digest->advice,
 			"rings were full: try a larger -m, or perfstream record --threads=core");
-	return advise(
-		digest, "rings of %s were full: try %sa larger -m%s, or a lower rate (-F, -c)",
+	return strings_add_format(
+		&digest->advice,
+		"rings of %s were full: try %sa larger -m%s, or a lower rate (-F, -c)",
 		format_size(writer->plan.ring_size).text, is_parallel ? "" : "--threads=core, ",
 		lacks_priority ? " (see 'ulimit -l'), -r 1 (see 'ulimit -r')" : "");
 }
@@ -132,10 +120,11 @@ static int advise_on_dumps(struct digest *digest)
 		size = MAX(size, event->layout.dump_size);
 	if (share < FULL_DUMPS_WORTH_A_WORD || size >= RECORD_SIZE_MAX)
 		return 0;
-	return advise(digest,
-		      "%.0f%% of the stack dumps were full, so deep stacks may be cut: try "
-		      "--call-graph dwarf,%llu",
-		      share, (unsigned long long)MIN(4 * size, RECORD_SIZE_MAX));
+	return strings_add_format(
+		&digest->advice,
+		"%.0f%% of the stack dumps were full, so deep stacks may be cut: try "
+		"--call-graph dwarf,%llu",
+		share, (unsigned long long)MIN(4 * size, RECORD_SIZE_MAX));
 }
 
 /* Taking one stops the ring for a moment, and no option helps that. */
@@ -157,25 +146,32 @@ static int gather_advice(struct digest *digest)
 	if (total->lost[LOSS_RING_FULL] > digest->lost_in_spare_rings)
 		err |= advise_on_rings(digest);
 	if (digest->lost_in_spare_rings)
-		err |= advise(digest, "the job moved outside the recorder's affinity, where rings "
-				      "are small: give -m, or let the recorder run there too");
+		err |= strings_add_format(
+			&digest->advice,
+			"the job moved outside the recorder's affinity, where rings "
+			"are small: give -m, or let the recorder run there too");
 	if (total->lost[LOSS_DROPPED] && !has_snapshots(digest->summary->header))
-		err |= advise(digest, "the kernel dropped samples before they reached a ring: try "
-				      "a lower rate (-F, -c)");
+		err |= strings_add_format(
+			&digest->advice,
+			"the kernel dropped samples before they reached a ring: try "
+			"a lower rate (-F, -c)");
 	if (total->lost[LOSS_SHED])
-		err |= advise(digest,
-			      "the output was too slow for too long: try %s-o on a faster disk",
-			      is_compressed ? "" : "-z, or ");
+		err |= strings_add_format(
+			&digest->advice,
+			"the output was too slow for too long: try %s-o on a faster disk",
+			is_compressed ? "" : "-z, or ");
 	if (total->lost[LOSS_SIDE_BAND])
-		err |= advise(digest,
-			      "%s side-band records were lost, so some names may be missing: try a "
-			      "larger -m",
-			      format_count(total->lost[LOSS_SIDE_BAND]).text);
+		err |= strings_add_format(
+			&digest->advice,
+			"%s side-band records were lost, so some names may be missing: try a "
+			"larger -m",
+			format_count(total->lost[LOSS_SIDE_BAND]).text);
 	if (total->throttles)
-		err |= advise(digest,
-			      "the kernel throttled sampling %s time%s: lower -F, or raise "
-			      "kernel.perf_event_max_sample_rate",
-			      format_count(total->throttles).text, plural(total->throttles));
+		err |= strings_add_format(
+			&digest->advice,
+			"the kernel throttled sampling %s time%s: lower -F, or raise "
+			"kernel.perf_event_max_sample_rate",
+			format_count(total->throttles).text, plural(total->throttles));
 	return err | advise_on_dumps(digest);
 }
 

@@ -3,14 +3,6 @@
 #include "base/json.h"
 #include "cli/digest.h"
 
-static void put_strings(struct json *json, const char *key, const struct strings *strings)
-{
-	json_open(json, key, '[');
-	vec_for_each(text, strings)
-		json_string(json, NULL, *text);
-	json_close(json, ']');
-}
-
 static void put_counts(struct json *json, const struct counts *counts)
 {
 	json_count(json, "samples", counts->samples);
@@ -147,7 +139,7 @@ void digest_put_json(const struct digest *digest, struct json *json)
 
 	json_open(json, NULL, '{');
 	json_bool(json, "complete", !summary->damage.count);
-	put_strings(json, "damage", &summary->damage);
+	json_strings(json, "damage", &summary->damage);
 	json_count(json, "samples", digest->total.samples);
 	json_count(json, "lost", digest->lost);
 	put_loss(digest, json);
@@ -155,8 +147,8 @@ void digest_put_json(const struct digest *digest, struct json *json)
 	put_gaps(digest, json);
 	json_count(json, "stack_dumps", digest->total.stack_dumps);
 	json_count(json, "full_stack_dumps", digest->total.full_stack_dumps);
-	put_strings(json, "advice", &digest->advice);
-	put_strings(json, "command", &digest->command);
+	json_strings(json, "advice", &digest->advice);
+	json_strings(json, "command", &digest->command);
 	json_string(json, "host", digest->host);
 	put_origin(summary->story, json);
 	json_real(json, "duration_seconds", to_seconds(digest->duration));

@@ -14,6 +14,7 @@ static const struct command {
 } commands[] = {
 	{ "record", command_record, "record a command, running tasks or the whole machine" },
 	{ "info", command_info, "say what a recording holds and what it lost" },
+	{ "report", command_report, "show the top functions, or make a flame graph" },
 	{ "repair", command_repair, "make a cut-off recording readable by perf" },
 	{ "merge", command_merge, "write one file in time order, for any reader" },
 	{ "ctl", command_ctl, "steer a running recorder" },

@@ -2,23 +2,18 @@
 
 #include <libgen.h>
 #include <malloc.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/bar.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
 #include "output/guardian.h"
-
-#define DECODERS_MAX 16 /* they outrun the one thread that merges */
-#define BAR_INTERVAL (100 * MILLISECOND)
-#define BAR_WIDTH 40
 
 struct merge_settings {
 	const char *output;
@@ -34,10 +29,7 @@ struct merge_settings {
 static const struct option_def rows[] = {
 	{ "output", 'o', "FILE", option_take_text, AT(output), "the file to make; - is standard output" },
 	{ "compress", 'z', NULL, option_take_switch, AT(compresses), "compress it; only perf reads that" },
-	{ "time", 0, "START,END", take_selected_time, AT(selection), "in seconds; +2,+3.5 counts from the first sample" },
-	{ "cpu", 'C', "CPUS", take_selected_cpus, AT(selection), "only the samples on these CPUs" },
-	{ "pid", 'p', "PIDS", take_selected_pids, AT(selection), "only those of these processes" },
-	{ "event", 'e', "EVENTS", take_selected_events, AT(selection), "only those of these events" },
+	SELECTION_OPTIONS(AT(selection)),
 	{ "quiet", 'q', NULL, option_take_switch, AT(quiet), "print only errors and damage" },
 };
 /* clang-format on */
@@ -49,23 +41,17 @@ static const struct option_table table = {
 	.count = ARRAY_SIZE(rows),
 };
 
-struct bar {
+struct merge_progress {
+	struct bar bar;
 	const struct series *series;
-	uint64_t next_at;
 };
 
-static void show_bar(void *context)
+static void show_progress(void *context)
 {
-	struct bar *bar = context;
-	char cells[BAR_WIDTH + 1] = "";
-	double share;
+	struct merge_progress *progress = context;
 
-	if (clock_now() < bar->next_at)
-		return;
-	bar->next_at = clock_now() + BAR_INTERVAL;
-	share = MIN(series_progress(bar->series), 1);
-	memset(cells, '#', (size_t)(share * BAR_WIDTH));
-	log_status_line("perfstream: merging [%-*s] %3.0f%%", BAR_WIDTH, cells, 100 * share);
+	if (bar_is_due(&progress->bar))
+		bar_show(&progress->bar, series_progress(progress->series));
 }
 
 /* The output replaces OUTPUT and OUTPUT.old, and a new file would spoil a directory. */
@@ -122,15 +108,6 @@ static int check_paths(const struct merge_settings *settings, struct error *erro
 	return err;
 }
 
-static size_t count_decoders(void)
-{
-	cpu_set_t allowed;
-
-	return sched_getaffinity(0, sizeof(allowed), &allowed)
-		       ? DECODERS_MAX
-		       : MIN((size_t)CPU_COUNT(&allowed) - 1, DECODERS_MAX);
-}
-
 static void report(const struct merge_settings *settings, const struct series *series,
 		   const struct merge_totals *totals)
 {
@@ -163,12 +140,12 @@ static int merge_into(struct merge_settings *settings, struct destination *desti
 				       destination->form == FORM_PIPE, settings->compresses };
 	struct merge_totals totals = { 0 };
 	struct series series;
-	struct bar bar = { &series };
-	int err = series_open(&series, settings->paths, settings->path_count, count_decoders(),
-			      error);
+	struct merge_progress progress = { { "merging" }, &series };
+	int err = series_open(&series, settings->paths, settings->path_count,
+			      prefetch_threads_wanted(), error);
 
-	series.tick = log_has_status_line() ? show_bar : NULL;
-	series.context = &bar;
+	series.tick = log_has_status_line() ? show_progress : NULL;
+	series.context = &progress;
 	if (!err)
 		err = merge_write(&series, &settings->selection, &output, &totals, error);
 	log_erase_status_line();

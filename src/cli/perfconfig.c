@@ -1,4 +1,5 @@
-/* The settings in perf's configuration files that concern recording. */
+#include "cli/perfconfig.h"
+
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -7,48 +8,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/record_settings.h"
-#include "event/terms.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static int set_build_id_mode(struct record_settings *settings, const char *mode,
-			     struct error *error)
-{
-	struct record_options *options = &settings->record;
-
-	options->build_ids.skip = strcmp(mode, "skip") == 0;
-	options->build_ids.skip_cache = strcmp(mode, "no-cache") == 0;
-	options->sampling.build_ids_in_maps = strcmp(mode, "mmap") == 0;
-	if (options->build_ids.skip || options->build_ids.skip_cache ||
-	    options->sampling.build_ids_in_maps || strcmp(mode, "cache") == 0 ||
-	    strcmp(mode, "no-mmap") == 0)
-		return 0;
-	return fail(error, EINVAL, "not one of cache, no-cache, skip and mmap");
-}
-
-static int apply_setting(struct record_settings *settings, const char *key, const char *value,
-			 struct error *error)
-{
-	if (strcasecmp(key, "record.call-graph") == 0 ||
-	    strcasecmp(key, "call-graph.record-mode") == 0)
-		return call_graph_parse(&settings->configured_call_graph, value, error);
-	if (strcasecmp(key, "call-graph.dump-size") == 0)
-		return call_graph_parse_dump_size(&settings->configured_call_graph, value, error);
-	if (strcasecmp(key, "record.build-id") == 0)
-		return set_build_id_mode(settings, value, error);
-	if (strcasecmp(key, "record.debuginfod") == 0)
-		return debuginfod_choose(&settings->record.build_ids.debuginfod, value, error);
-	if (strcasecmp(key, "buildid.dir") == 0) {
-		free(settings->record.build_ids.cache);
-		settings->record.build_ids.cache = strdup(value);
-		return settings->record.build_ids.cache ? 0 : fail_memory(error);
-	}
-	if (strncasecmp(key, "record.", strlen("record.")) == 0 &&
-	    strcasecmp(key, "record.aio") != 0)
-		log_warning("perf's setting %s is not supported, and has no effect", key);
-	return 0;
-}
 
 /* Takes out quotes, and a comment that is not inside them. */
 static char *clean_line(char *line)
@@ -66,7 +27,7 @@ static char *clean_line(char *line)
 	return text_trim(line);
 }
 
-static int apply_text(struct record_settings *settings, const char *path, char *text,
+static int apply_text(const struct perfconfig_reader *reader, const char *path, char *text,
 		      struct error *error)
 {
 	const char *section = "";
@@ -85,7 +46,7 @@ static int apply_text(struct record_settings *settings, const char *path, char *
 			continue;
 		snprintf(key, sizeof(key), "%s.%s", section, text_trim(strsep(&value, "=")));
 		value = value ? text_trim(value) : line + strlen(line);
-		err = apply_setting(settings, key, value, error);
+		err = reader->take(reader->context, key, value, error);
 		if (err) {
 			error_prefix(error, "%s:%d: %s '%s'", path, number, key, value);
 			return err;
@@ -94,7 +55,7 @@ static int apply_text(struct record_settings *settings, const char *path, char *
 	return 0;
 }
 
-static int apply_file(struct record_settings *settings, const char *path, struct error *error)
+static int apply_file(const struct perfconfig_reader *reader, const char *path, struct error *error)
 {
 	struct buffer contents = { 0 };
 	struct stat status;
@@ -109,7 +70,7 @@ static int apply_file(struct record_settings *settings, const char *path, struct
 	} else if (file_read(AT_FDCWD, path, &contents) == 0) {
 		char *text = (char *)contents.bytes;
 
-		err = apply_text(settings, path,
+		err = apply_text(reader, path,
 				 text + (text_starts_with(text, BYTE_ORDER_MARK) ? 3 : 0), error);
 	}
 	buffer_free(&contents);
@@ -124,17 +85,39 @@ static bool is_set(const char *variable)
 	       strcasecmp(value, "no") != 0 && strcasecmp(value, "off") != 0;
 }
 
-int perfconfig_apply(struct record_settings *settings, struct error *error)
+int perfconfig_read(const struct perfconfig_reader *reader, struct error *error)
 {
 	const char *only = getenv("PERF_CONFIG"), *home = getenv("HOME");
 	char path[PATH_MAX];
 	int err;
 
 	if (only)
-		return apply_file(settings, only, error);
-	err = is_set("PERF_CONFIG_NOSYSTEM") ? 0 : apply_file(settings, "/etc/perfconfig", error);
+		return apply_file(reader, only, error);
+	err = is_set("PERF_CONFIG_NOSYSTEM") ? 0 : apply_file(reader, "/etc/perfconfig", error);
 	if (err || !home || is_set("PERF_CONFIG_NOGLOBAL"))
 		return err;
 	snprintf(path, sizeof(path), "%s/.perfconfig", home);
-	return apply_file(settings, path, error);
+	return apply_file(reader, path, error);
+}
+
+int perfconfig_default_cache(char **cache, struct error *error)
+{
+	const char *home = getenv("HOME");
+
+	if (!*cache && home && home[0] && asprintf(cache, "%s/.debug", home) < 0) {
+		*cache = NULL;
+		return fail_memory(error);
+	}
+	return 0;
+}
+
+int perfconfig_take_cache(void *cache, const char *key, const char *value, struct error *error)
+{
+	char **path = cache;
+
+	if (strcasecmp(key, "buildid.dir") != 0)
+		return 0;
+	free(*path);
+	*path = strdup(value);
+	return *path ? 0 : fail_memory(error);
 }

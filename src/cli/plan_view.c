@@ -53,9 +53,12 @@ void plan_print(const struct rigging *rigging)
 	print_writers(rigging);
 	printf("\nsample rings: %zu of %s\n", counts->full, format_size(sizes->full).text);
 	if (counts->spare)
-		printf("spare rings, on CPUs outside the job's affinity: %zu of %s\n",
-		       counts->spare, format_size(sizes->spare).text);
-	printf("side-band rings: %zu of %s\n", counts->tracking, format_size(sizes->tracking).text);
+		printf("spare rings, on CPUs that are offline or outside the job's affinity: %zu "
+		       "of %s, and %s for the side band\n",
+		       counts->spare, format_size(sizes->spare).text,
+		       format_size(sizes->spare_tracking).text);
+	printf("side-band rings: %zu of %s\n", counts->tracking - counts->spare_tracking,
+	       format_size(sizes->tracking).text);
 	printf("total memory: %s locked in rings, and up to %s more while the disk stalls\n",
 	       format_size(rings).text, format_size(pools).text);
 }

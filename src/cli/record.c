@@ -7,7 +7,7 @@
 #include "cli/digest.h"
 #include "cli/plan_view.h"
 #include "cli/record_settings.h"
-#include "cli/summary_file.h"
+#include "cli/text_file.h"
 #include "record/session.h"
 
 struct outcome {
@@ -50,6 +50,20 @@ static int print_summary(const struct summary *summary, FILE *out)
 	return err;
 }
 
+static int write_summary(const char *path, const struct digest *digest, struct error *error)
+{
+	struct json json = { 0 };
+	int err = text_file_open(path, &json.out, error);
+
+	if (!err) {
+		digest_put_json(digest, &json);
+		err = text_file_close(path, json.out, error);
+	}
+	if (err)
+		error_prefix(error, "--summary");
+	return err;
+}
+
 static void log_digest(const struct session *session, const struct digest *digest)
 {
 	char place[sizeof(session->last_path) + 64];
@@ -80,7 +94,7 @@ static bool report(const struct session *session, const struct record_settings *
 	if (session->has_orphans)
 		log_warning("the job has ended, but descendants of it still run and are no longer "
 			    "recorded: follow them with -p or -a, or have the job wait");
-	if (settings->summary_path && summary_file_write(settings->summary_path, &digest, &error)) {
+	if (settings->summary_path && write_summary(settings->summary_path, &digest, &error)) {
 		log_error(&error);
 		is_well = false;
 	}
@@ -140,9 +154,9 @@ static int prepare_paths(const struct record_settings *settings, struct error *e
 {
 	int err = record_batch_make_folders(settings, error);
 
-	return err || !settings->summary_path
-		       ? err
-		       : summary_file_check(settings->summary_path, settings->record.output, error);
+	return err || !settings->summary_path ? err
+					      : text_file_check("--summary", settings->summary_path,
+								settings->record.output, error);
 }
 
 int command_record(int argc, char **argv)

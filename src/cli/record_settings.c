@@ -179,7 +179,7 @@ int record_settings_parse(struct record_settings *settings, int argc, char **arg
 	launch_read(&settings->record.launch);
 	result = catalog_open(&settings->record.catalog, error);
 	if (!result)
-		result = perfconfig_apply(settings, error);
+		result = record_config_apply(settings, error);
 	if (!result)
 		result = record_table_parse(settings, argc, argv, error);
 	if (result < 0 || result == OPTIONS_SHOWED_HELP)

@@ -33,8 +33,8 @@ int record_settings_parse(struct record_settings *settings, int argc, char **arg
 			  struct error *error);
 void record_settings_free(struct record_settings *settings);
 
-/* Its parts: perfconfig.c, record_table.c and record_settings.c. */
-int perfconfig_apply(struct record_settings *settings, struct error *error);
+/* record_config.c and record_table.c */
+int record_config_apply(struct record_settings *settings, struct error *error);
 int record_table_parse(struct record_settings *settings, int argc, char **argv,
 		       struct error *error);
 /* record_symbols.c. `urls` may be "system" for those in the environment, or NULL for none. */

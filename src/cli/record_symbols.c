@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "cli/perfconfig.h"
 #include "cli/record_settings.h"
 #include "output/destination.h"
 #include "sideband/kcore.h"
@@ -24,14 +25,10 @@ int debuginfod_choose(char **chosen, const char *urls, struct error *error)
 
 static int choose_cache(struct build_id_options *ids, struct error *error)
 {
-	const char *home = getenv("HOME");
+	int err = perfconfig_default_cache(&ids->cache, error);
 
-	if (!ids->cache && home && home[0] && asprintf(&ids->cache, "%s/.debug", home) < 0) {
-		ids->cache = NULL;
-		return fail_memory(error);
-	}
 	ids->skip_cache |= !ids->cache || !ids->cache[0] || strcmp(ids->cache, "/dev/null") == 0;
-	return 0;
+	return err;
 }
 
 static int check_vmlinux(const char *path, struct error *error)

@@ -1,6 +1,7 @@
 #include "cli/selection_options.h"
 
 #include <ctype.h>
+#include <limits.h>
 
 #include "base/clock.h"
 #include "event/resolve.h"
@@ -89,4 +90,21 @@ int take_selected_events(const struct option_use *use)
 		if (err || !*end)
 			return err ? fail_memory(use->error) : 0;
 	}
+}
+
+/* The kernel keeps 15 bytes of a name. */
+int take_selected_comms(const struct option_use *use)
+{
+	struct selection *selection = use->field;
+	char item[PATH_MAX];
+
+	for (const char *list = use->text; list;) {
+		option_next_item(&list, item, sizeof(item));
+		item[15] = '\0';
+		if (!item[0])
+			return fail(use->error, EINVAL, "not a list of names such as make,cc1plus");
+		if (strings_add(&selection->comms, item))
+			return fail_memory(use->error);
+	}
+	return 0;
 }

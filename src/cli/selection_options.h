@@ -7,3 +7,12 @@ int take_selected_time(const struct option_use *use);
 int take_selected_cpus(const struct option_use *use);
 int take_selected_pids(const struct option_use *use);
 int take_selected_events(const struct option_use *use);
+int take_selected_comms(const struct option_use *use);
+
+/* clang-format off */
+#define SELECTION_OPTIONS(offset) \
+	{ "time", 0, "START,END", take_selected_time, offset, "in seconds; +2,+3.5 counts from the first sample" }, \
+	{ "cpu", 'C', "CPUS", take_selected_cpus, offset, "only the samples on these CPUs" }, \
+	{ "pid", 'p', "PIDS", take_selected_pids, offset, "only those of these processes" }, \
+	{ "event", 'e', "EVENTS", take_selected_events, offset, "only those of these events" }
+/* clang-format on */

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "format/layout.h"
+#include "symbol/jit_map.h"
 
 #define BUCKETS 2048
 #define ARENA_SIZE (32 * MIB) /* some 60,000 files; only what is used is touched */
@@ -153,24 +153,12 @@ static void note_file(struct binaries *binaries, const struct map_record *map)
 		note_use(binaries, binary, map);
 }
 
-/* The mappings for which perf turns to a JIT map. */
-static bool is_anonymous(const char *path)
-{
-	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage",
-					      "[heap]", "[stack",    "/SYSV" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (text_starts_with(path, starts[i]))
-			return true;
-	return false;
-}
-
 static void note_anonymous(struct binaries *binaries, const struct map_record *map, uint64_t time)
 {
 	struct anonymous_code *code;
 	size_t index;
 
-	if (!map || !binaries->anonymous || !is_anonymous(map->path))
+	if (!map || !binaries->anonymous || !jit_may_be_in(map->path))
 		return;
 	index = __atomic_fetch_add(&binaries->anonymous_count, 1, __ATOMIC_RELAXED);
 	if (index >= ANONYMOUS_CODE_MAX)

@@ -54,9 +54,8 @@ static void settle(struct collector *collector, struct binary *binary)
 {
 	__atomic_store_n(&binary->is_settled, true, __ATOMIC_RELAXED);
 	findings_count_missed(&collector->findings, -binary->is_missed);
-	if (build_id_of_file(binary->fd, &binary->id))
-		findings_add(&collector->findings, binary->path, &binary->id, false,
-			     &binary->last_piece);
+	build_id_of_file(binary->fd, &binary->id);
+	findings_add(&collector->findings, binary->path, &binary->id, false, binary);
 	if (vec_add(&collector->to_copy, binary))
 		file_close(&binary->fd);
 }
@@ -74,6 +73,7 @@ static void open_binary(struct collector *collector, struct binary *binary)
 	if (binary->fd < 0 && wanted && !binary->is_missed) {
 		binary->is_missed = true;
 		findings_count_missed(&collector->findings, 1);
+		findings_add(&collector->findings, binary->path, &binary->id, false, binary);
 	} else if (binary->fd >= 0 && wanted) {
 		settle(collector, binary);
 	} else if (binary->fd >= 0 && vec_add(&collector->held, binary)) {

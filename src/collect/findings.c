@@ -4,8 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "symbol/debug_file.h"
-
-#define MISC_ID_HAS_SIZE 0x8000
+#include "symbol/id_table.h"
 
 void findings_init(struct findings *findings)
 {
@@ -20,9 +19,9 @@ void findings_free(struct findings *findings)
 }
 
 void findings_add(struct findings *findings, const char *path, const struct build_id *id,
-		  bool is_kernel, const uint32_t *last_piece)
+		  bool is_kernel, const struct binary *binary)
 {
-	struct finding finding = { strdup(path), *id, is_kernel, last_piece };
+	struct finding finding = { strdup(path), *id, is_kernel, binary };
 
 	pthread_mutex_lock(&findings->lock);
 	finding.number = findings->list.count;
@@ -47,23 +46,6 @@ void findings_note_contradiction(struct findings *findings, const char *path)
 	pthread_mutex_unlock(&findings->lock);
 }
 
-static void put_finding(struct buffer *payload, const struct finding *finding)
-{
-	size_t length = strlen(finding->path), padded = align_up(length + 1, 64);
-	struct perf_event_header header = {
-		.misc = (finding->is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-			MISC_ID_HAS_SIZE,
-		.size = (uint16_t)(sizeof(header) + 28 + padded),
-	};
-
-	buffer_put(payload, &header, sizeof(header));
-	buffer_put_u32(payload, UINT32_MAX); /* pid -1: the host */
-	buffer_put(payload, finding->id.bytes, sizeof(finding->id.bytes));
-	buffer_put(payload, (uint8_t[4]){ finding->id.size }, 4);
-	buffer_put(payload, finding->path, length);
-	buffer_put_zeros(payload, padded - length);
-}
-
 static int compare_findings(const void *a, const void *b)
 {
 	const struct finding *first = a, *second = b;
@@ -74,28 +56,85 @@ static int compare_findings(const void *a, const void *b)
 
 static bool is_in_piece(const struct finding *finding, uint32_t piece)
 {
-	return !finding->last_piece ||
-	       __atomic_load_n(finding->last_piece, __ATOMIC_RELAXED) >= piece;
+	return !finding->binary ||
+	       __atomic_load_n(&finding->binary->last_piece, __ATOMIC_RELAXED) >= piece;
 }
 
+/* The findings under one path. */
+struct group {
+	const struct finding *items;
+	size_t count;
+};
+
 /* The table has one id for a path: the first that ran in this piece, or else the latest. */
+static const struct finding *choose(struct findings *findings, const struct group *group,
+				    uint32_t piece)
+{
+	const struct finding *kept = NULL;
+
+	vec_for_each(finding, group) {
+		if (!finding->id.size)
+			continue;
+		if (!kept || !is_in_piece(kept, piece))
+			kept = finding;
+		else if (is_in_piece(finding, piece) &&
+			 !build_ids_are_equal(&kept->id, &finding->id))
+			findings->ambiguous = kept->path;
+	}
+	return kept;
+}
+
+/* A file may have been missed once, and found later. */
+static bool is_of_build(const struct group *group, const struct finding *doubted,
+			const struct build_id *id)
+{
+	if (doubted->id.size || !doubted->binary)
+		return build_ids_are_equal(&doubted->id, id);
+	vec_for_each(finding, group)
+		if (finding->binary && build_ids_are_equal(&finding->id, id) &&
+		    identities_match(&finding->binary->identity, &doubted->binary->identity))
+			return true;
+	return false;
+}
+
+static void put_group(const struct group *group, const struct finding *kept, struct buffer *payload)
+{
+	VEC(struct namesake) namesakes = { 0 };
+	bool is_mixed = false;
+
+	/* The newest first, since an entry has room for only so many. */
+	for (const struct finding *finding = group->items + group->count;
+	     finding-- > group->items;) {
+		if (!finding->binary || finding->binary->is_known_by_id)
+			continue;
+		is_mixed = is_mixed || !is_of_build(group, finding, &kept->id);
+		if (finding->id.size)
+			payload->failed |=
+				vec_add(&namesakes, ((struct namesake){ finding->binary->identity,
+									finding->id })) != 0;
+	}
+	id_table_put(payload, kept->path, &kept->id, kept->is_kernel, namesakes.items,
+		     is_mixed ? namesakes.count : 0);
+	vec_free(&namesakes);
+}
+
 static void put_table(struct findings *findings, uint32_t piece, struct buffer *payload)
 {
-	const struct finding *kept = findings->list.items;
+	const struct finding *end = findings->list.items + findings->list.count;
 
 	qsort(findings->list.items, findings->list.count, sizeof(struct finding), compare_findings);
-	vec_for_each(finding, &findings->list) {
-		if (strcmp(kept->path, finding->path) != 0) {
-			put_finding(payload, kept);
-			kept = finding;
-		} else if (!is_in_piece(kept, piece)) {
-			kept = finding;
-		} else if (is_in_piece(finding, piece) &&
-			   !build_ids_are_equal(&kept->id, &finding->id)) {
-			findings->ambiguous = kept->path;
-		}
+	for (struct group group = { findings->list.items }; group.items < end;
+	     group.items += group.count) {
+		const struct finding *kept;
+
+		for (group.count = 1;
+		     group.items + group.count < end &&
+		     strcmp(group.items[group.count].path, group.items->path) == 0;)
+			group.count++;
+		kept = choose(findings, &group, piece);
+		if (kept)
+			put_group(&group, kept, payload);
 	}
-	put_finding(payload, kept);
 }
 
 void findings_describe(struct findings *findings, uint32_t piece, struct features *features)
@@ -153,7 +192,9 @@ void findings_fetch_debug_files(const struct findings *findings, const char *url
 	log_note("asking for debug files; the recording is whole, and an interrupt skips this");
 	/* A server that is down would be waited for once for each file. */
 	for (size_t i = 0; i < findings->list.count && result >= 0; i++) {
-		result = fetch(&findings->list.items[i], servers, depot);
+		result = findings->list.items[i].id.size
+				 ? fetch(&findings->list.items[i], servers, depot)
+				 : 0;
 		fetched += result > 0;
 	}
 	if (result < 0 && result != -ECANCELED)

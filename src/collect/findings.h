@@ -3,14 +3,15 @@
 
 #include <pthread.h>
 
+#include "collect/binaries.h"
 #include "collect/depot.h"
 #include "format/header.h"
 
 struct finding {
 	char *path;
-	struct build_id id;
+	struct build_id id; /* of size 0 for a file that has none, or was missed */
 	bool is_kernel;
-	const uint32_t *last_piece; /* atomic; NULL if it is in all */
+	const struct binary *binary; /* NULL for the kernel's parts, which are in every piece */
 	size_t number; /* in the order of finding */
 };
 
@@ -26,7 +27,7 @@ struct findings {
 void findings_init(struct findings *findings);
 void findings_free(struct findings *findings);
 void findings_add(struct findings *findings, const char *path, const struct build_id *id,
-		  bool is_kernel, const uint32_t *last_piece);
+		  bool is_kernel, const struct binary *binary);
 void findings_count_missed(struct findings *findings, int change);
 /* `path` must outlive the findings. */
 void findings_note_contradiction(struct findings *findings, const char *path);

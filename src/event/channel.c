@@ -183,6 +183,18 @@ int channels_open_cpu_wide(struct channel_set *set, struct error *error)
 	return err;
 }
 
+/* Going offline has made each member of a group a group of its own. */
+static uint64_t read_last_count(const struct descriptor *descriptor, uint64_t read_format)
+{
+	size_t times = (size_t)__builtin_popcountll(
+		read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	uint64_t values[8] = { 0 };
+
+	return read(descriptor->fd, values, sizeof(values)) > 0
+		       ? values[read_format & PERF_FORMAT_GROUP ? 1 + times : 0]
+		       : 0;
+}
+
 int channel_reopen(struct channel_set *set, struct channel *channel, struct descriptor *descriptor,
 		   struct error *error)
 {
@@ -191,6 +203,7 @@ int channel_reopen(struct channel_set *set, struct channel *channel, struct desc
 	struct descriptor fresh = *descriptor;
 	int err;
 
+	fresh.earlier_count += read_last_count(descriptor, attr.read_format);
 	attr.disabled = event->leader == descriptor->event;
 	fresh.fd = open_attr(set, channel, descriptor->event, -1, &attr);
 	if (fresh.fd < 0)
@@ -200,8 +213,10 @@ int channel_reopen(struct channel_set *set, struct channel *channel, struct desc
 	if (!err && dup3(fresh.fd, descriptor->fd, O_CLOEXEC) < 0)
 		err = fail_errno(error, "cannot reopen %s", event->name);
 	close(fresh.fd);
-	if (!err)
+	if (!err) {
 		descriptor->kernel_id = fresh.kernel_id;
+		descriptor->earlier_count = fresh.earlier_count;
+	}
 	set->group_fds.items[descriptor->event] = descriptor->fd;
 	return err;
 }

@@ -11,6 +11,7 @@ struct descriptor {
 	pid_t tid; /* -1 for CPU-wide */
 	uint64_t id; /* as the recording lists it */
 	uint64_t kernel_id; /* differs once it has been reopened */
+	uint64_t earlier_count; /* of those that it has replaced */
 };
 
 /* One ring, and the descriptors that feed it. The first of them maps it. */

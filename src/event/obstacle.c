@@ -68,10 +68,12 @@ static void explain_unsupported(const struct event *event, pid_t tid, int err, s
 	else if (is_hardware && !machine_has_core_pmu())
 		error_hint(error, "this machine has no hardware PMU, as in most virtual machines: "
 				  "use -e cpu-clock");
-	else if (err == -EINVAL && attr->use_clockid && attr->clockid != CLOCK_MONOTONIC && attr->clockid != CLOCK_MONOTONIC_RAW && attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT)
-error_hint(error, "its interrupts cannot read that clock: use -k mono or -k raw");
-else if (attr->type == PERF_TYPE_BREAKPOINT)
-error_hint(error, "a breakpoint needs a length of 1, 2, 4 or 8 that divides its "
+	else if (err == -EINVAL && attr->use_clockid && attr->clockid != CLOCK_MONOTONIC &&
+		 attr->clockid != CLOCK_MONOTONIC_RAW && attr->type != PERF_TYPE_SOFTWARE &&
+		 attr->type != PERF_TYPE_TRACEPOINT)
+		error_hint(error, "its interrupts cannot read that clock: use -k mono or -k raw");
+	else if (attr->type == PERF_TYPE_BREAKPOINT)
+		error_hint(error, "a breakpoint needs a length of 1, 2, 4 or 8 that divides its "
 				  "address, and on x86 w, rw or x");
 	else if (err != -EINVAL)
 		error_hint(error, "its PMU lacks this event or cannot sample it; 'perfstream list' "

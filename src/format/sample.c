@@ -126,20 +126,29 @@ static void skip_branches(struct cursor *cursor, uint64_t branch_type)
 	cursor_take(cursor, count * (BRANCH_ENTRY_SIZE + (branch_type & with_counters ? 8 : 0)));
 }
 
-static void skip_to_stack_dump(const struct sample_layout *layout, struct cursor *cursor)
+static inline struct cursor take_part(struct cursor *cursor, uint64_t size)
+{
+	const void *part = cursor_take(cursor, size);
+
+	return cursor_over(part, part ? size : 0);
+}
+
+static inline void read_to_stack_dump(const struct sample_layout *layout, struct cursor *cursor,
+				      struct sample_stacks *stacks)
 {
 	cursor_take(cursor, layout->fixed_size);
 	if (layout->sample_type & PERF_SAMPLE_READ)
 		skip_counter_values(cursor, layout->read_format);
 	if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
-		cursor_take(cursor, 8 * take_count(cursor));
+		stacks->chain = take_part(cursor, 8 * take_count(cursor));
 	if (layout->sample_type & PERF_SAMPLE_RAW)
 		cursor_take(cursor, cursor_u32(cursor));
 	if (layout->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(cursor, layout->branch_type);
-	if (layout->sample_type & PERF_SAMPLE_REGS_USER &&
-	    cursor_u64(cursor) != PERF_SAMPLE_REGS_ABI_NONE)
-		cursor_take(cursor, layout->user_regs_size);
+	stacks->abi = layout->sample_type & PERF_SAMPLE_REGS_USER ? cursor_u64(cursor)
+								  : PERF_SAMPLE_REGS_ABI_NONE;
+	if (stacks->abi != PERF_SAMPLE_REGS_ABI_NONE)
+		stacks->registers = take_part(cursor, layout->user_regs_size);
 }
 
 bool sample_find_stack_dump(const struct sample_layout *layout, const uint8_t *sample,
@@ -150,7 +159,7 @@ bool sample_find_stack_dump(const struct sample_layout *layout, const uint8_t *s
 
 	if (!layout->has_stack_dump)
 		return false;
-	skip_to_stack_dump(layout, &cursor);
+	read_to_stack_dump(layout, &cursor, &(struct sample_stacks){ 0 });
 	dump->offset = sample_size - cursor.left;
 	dump->size = cursor_u64(&cursor);
 	if (!dump->size)
@@ -158,6 +167,18 @@ bool sample_find_stack_dump(const struct sample_layout *layout, const uint8_t *s
 	cursor_take(&cursor, dump->size);
 	dump->filled = cursor_u64(&cursor);
 	return !cursor.overran && dump->filled <= dump->size;
+}
+
+void sample_find_stacks(const struct sample_layout *layout, const uint8_t *sample,
+			struct sample_stacks *stacks)
+{
+	struct cursor cursor = cursor_over(sample, record_header(sample).size);
+	struct stack_dump dump;
+
+	*stacks = (struct sample_stacks){ 0 };
+	read_to_stack_dump(layout, &cursor, stacks);
+	if (sample_find_stack_dump(layout, sample, &dump))
+		stacks->dump = cursor_over(sample + dump.offset + sizeof(uint64_t), dump.filled);
 }
 
 size_t sample_copy_trimmed(uint8_t *to, const uint8_t *sample, const struct stack_dump *dump)

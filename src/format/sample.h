@@ -58,5 +58,14 @@ static inline bool stack_dump_is_full(const struct sample_layout *layout,
  */
 size_t sample_copy_trimmed(uint8_t *to, const uint8_t *sample, const struct stack_dump *dump);
 
+/* What a sample has for finding its callers. A part that it lacks is empty. */
+struct sample_stacks {
+	struct cursor chain, registers, dump;
+	uint64_t abi; /* of the registers */
+};
+
+void sample_find_stacks(const struct sample_layout *layout, const uint8_t *sample,
+			struct sample_stacks *stacks);
+
 /* An upper guess at the size of one sample, for sizing rings. */
 size_t sample_size_estimate(const struct perf_event_attr *attr);

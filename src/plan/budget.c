@@ -27,6 +27,7 @@ struct ring_counts ring_counts_of(const struct plan *plan)
 		counts.spare += (size_t)hwloc_bitmap_weight(writer->spare_cpus);
 		counts.tracking += (size_t)hwloc_bitmap_weight(writer->tracked_cpus);
 	}
+	counts.spare_tracking = counts.spare;
 	return counts;
 }
 
@@ -52,24 +53,48 @@ void ring_demand_of_events(struct ring_demand *demand, const struct event_list *
 	}
 }
 
+/* Those on spare CPUs never grow again. */
 static void derive_small_rings(struct ring_sizes *sizes)
 {
 	size_t page = (size_t)getpagesize();
 
-	sizes->spare = MIN(MAX(sizes->full / 16, sizes->smallest), sizes->full);
 	sizes->tracking = MAX(CLAMP(sizes->full / 8, TRACKING_SIZE_MIN, TRACKING_SIZE_MAX), page);
+	sizes->spare = MIN(sizes->spare, MIN(MAX(sizes->full / 16, sizes->smallest), sizes->full));
+	sizes->spare_tracking = MIN(sizes->spare_tracking, sizes->tracking);
+}
+
+static uint64_t spare_total(const struct ring_sizes *sizes, const struct ring_counts *counts)
+{
+	uint64_t page = (uint64_t)getpagesize();
+
+	return counts->spare * (sizes->spare + page) +
+	       counts->spare_tracking * (sizes->spare_tracking + page);
 }
 
 uint64_t ring_sizes_total(const struct ring_sizes *sizes, const struct ring_counts *counts)
 {
 	uint64_t page = (uint64_t)getpagesize();
 
-	return counts->full * (sizes->full + page) + counts->spare * (sizes->spare + page) +
-	       counts->tracking * (sizes->tracking + page);
+	return counts->full * (sizes->full + page) + spare_total(sizes, counts) +
+	       (counts->tracking - counts->spare_tracking) * (sizes->tracking + page);
 }
 
-bool ring_sizes_halve(struct ring_sizes *sizes)
+static bool halve_spare_rings(struct ring_sizes *sizes)
 {
+	size_t before = sizes->spare + sizes->spare_tracking;
+
+	sizes->spare = MAX(sizes->spare / 2, sizes->smallest_spare);
+	sizes->spare_tracking = MAX(sizes->spare_tracking / 2, (size_t)getpagesize());
+	return sizes->spare + sizes->spare_tracking < before;
+}
+
+/* A rank on two of 256 CPUs would otherwise spend its allowance where it never runs. */
+bool ring_sizes_halve(struct ring_sizes *sizes, const struct ring_counts *counts)
+{
+	bool spares_take_most = spare_total(sizes, counts) > ring_sizes_total(sizes, counts) / 2;
+
+	if ((spares_take_most || sizes->full <= sizes->smallest) && halve_spare_rings(sizes))
+		return true;
 	if (sizes->full <= sizes->smallest)
 		return false;
 	sizes->full /= 2;
@@ -106,8 +131,14 @@ int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand
 			    demand->memory ? demand->memory / RINGS_SHARE_OF_MEMORY : UINT64_MAX);
 	uint64_t wanted = round_up_to_power_of_two(demand->bytes_per_second / RINGS_PER_SECOND);
 
-	sizes->smallest = round_up_to_power_of_two(MAX(2 * demand->largest_sample, 16 * KIB));
-	sizes->smallest = MAX(sizes->smallest, (size_t)getpagesize());
+	*sizes = (struct ring_sizes){
+		.spare = SIZE_MAX,
+		.spare_tracking = SIZE_MAX,
+		.smallest_spare = round_up_to_power_of_two(
+			MAX(demand->largest_sample + 1, (size_t)getpagesize())),
+	};
+	sizes->smallest = MAX(round_up_to_power_of_two(MAX(2 * demand->largest_sample, 16 * KIB)),
+			      sizes->smallest_spare);
 	if (demand->chosen_size)
 		return take_chosen_size(sizes, demand, error);
 	/* The ring is all that a flight recorder remembers. */
@@ -115,7 +146,7 @@ int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand
 					 : CLAMP(wanted, AUTOMATIC_SIZE_MIN, AUTOMATIC_SIZE_MAX);
 	derive_small_rings(sizes);
 	while (ring_sizes_total(sizes, &demand->counts) > most)
-		if (!ring_sizes_halve(sizes))
+		if (!ring_sizes_halve(sizes, &demand->counts))
 			break;
 	return 0;
 }

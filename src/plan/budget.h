@@ -9,12 +9,14 @@
 
 struct ring_counts {
 	size_t full, spare, tracking;
+	size_t spare_tracking; /* those of the tracking rings that are on spare CPUs */
 };
 
 /* Data bytes per ring; all are powers of two. */
 struct ring_sizes {
-	size_t full, spare, tracking;
+	size_t full, spare, tracking, spare_tracking;
 	size_t smallest; /* that still holds a few of the largest samples */
+	size_t smallest_spare; /* that holds one */
 };
 
 struct ring_demand {
@@ -32,8 +34,9 @@ struct ring_counts ring_counts_of(const struct plan *plan);
 void ring_demand_of_events(struct ring_demand *demand, const struct event_list *events);
 int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand,
 		      struct error *error);
-/* Halves all rings together; false if they are as small as they can be. */
-bool ring_sizes_halve(struct ring_sizes *sizes);
+/* Halves the spare CPUs' rings if those take the most, or else all. False if none can be smaller.
+ */
+bool ring_sizes_halve(struct ring_sizes *sizes, const struct ring_counts *counts);
 /* With the control pages, as the kernel charges it. */
 uint64_t ring_sizes_total(const struct ring_sizes *sizes, const struct ring_counts *counts);
 

@@ -1,30 +1,18 @@
 #include "read/damage.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "base/units.h"
 
-static int PRINTF_LIKE(2, 3) add(struct strings *damage, const char *format, ...)
-{
-	char sentence[2048];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(sentence, sizeof(sentence), format, arguments);
-	va_end(arguments);
-	return strings_add(damage, sentence);
-}
-
 int damage_list_from_story(const struct story *story, struct strings *damage)
 {
 	if (story->format_version && !story->failure)
-		return add(damage,
-			   "the recorder did not finish: it was killed, or is still running");
+		return strings_add_format(
+			damage, "the recorder did not finish: it was killed, or is still running");
 	if (story->failure && story->failure[0])
-		return add(damage, "the recorder stopped early: %s", story->failure);
+		return strings_add_format(damage, "the recorder stopped early: %s", story->failure);
 	return 0;
 }
 
@@ -32,13 +20,14 @@ static int check_size(const struct stream *stream, const char *name, uint64_t wr
 		      struct strings *damage)
 {
 	if (!stream)
-		return add(damage, "%s is missing", name);
+		return strings_add_format(damage, "%s is missing", name);
 	if (stream->file_size > written && !stream->is_torn)
-		return add(damage, "%s has grown from %" PRIu64 " to %" PRIu64 " bytes", name,
-			   written, stream->file_size);
+		return strings_add_format(damage,
+					  "%s has grown from %" PRIu64 " to %" PRIu64 " bytes",
+					  name, written, stream->file_size);
 	if (stream->file_size < written && !stream->is_torn)
-		return add(damage, "%s has %" PRIu64 " of its %" PRIu64 " bytes", name,
-			   stream->file_size, written);
+		return strings_add_format(damage, "%s has %" PRIu64 " of its %" PRIu64 " bytes",
+					  name, stream->file_size, written);
 	return 0;
 }
 
@@ -60,9 +49,10 @@ static int check_sizes(const struct recording *recording, struct strings *damage
 			 index < story->writers.count && map_get(&places, index) == MAP_ABSENT)
 			err |= map_set(&places, index, (size_t)(stream - recording->streams.items));
 		else if (stream != recording->streams.items && stream->file_size)
-			err |= add(damage,
-				   "%s is not the recorder's, and readers count its records too",
-				   stream->name);
+			err |= strings_add_format(
+				damage,
+				"%s is not the recorder's, and readers count its records too",
+				stream->name);
 	}
 	vec_for_each(writer, &story->writers) {
 		size_t place = map_get(&places, writer->plan.index);
@@ -83,16 +73,18 @@ int damage_list(const struct recording *recording, struct strings *damage)
 
 	vec_for_each(stream, &recording->streams)
 		if (stream->is_torn)
-			err |= add(damage, "%s is cut off inside the record at offset %" PRIu64,
-				   stream->name[0] ? stream->name : "the recording",
-				   stream->record_offset);
+			err |= strings_add_format(
+				damage, "%s is cut off inside the record at offset %" PRIu64,
+				stream->name[0] ? stream->name : "the recording",
+				stream->record_offset);
 	err |= damage_list_from_story(story, damage);
 	if (recording->sealing == SEALABLE)
-		err |= add(damage, "the feature table is missing, so perf cannot read it");
+		err |= strings_add_format(damage,
+					  "the feature table is missing, so perf cannot read it");
 	if (recording->sealing == FEATURES_LOST)
-		err |= add(damage, "the header features are cut off or missing");
+		err |= strings_add_format(damage, "the header features are cut off or missing");
 	if (recording->ends_in_header)
-		err |= add(damage, "the stream ends before its first record");
+		err |= strings_add_format(damage, "the stream ends before its first record");
 	if (story->failure && story->start.flags & START_HAS_OWN_FILES)
 		err |= check_sizes(recording, damage);
 	return err ? -ENOMEM : 0;

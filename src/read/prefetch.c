@@ -164,6 +164,13 @@ static bool can_gain(const struct recording *recording)
 	       recording->form != FORM_PIPE && recording->sealing == SEALED;
 }
 
+size_t prefetch_threads_wanted(void)
+{
+	const size_t enough = 16; /* they outrun the one thread that reads */
+
+	return MIN(threads_worth_starting() - 1, enough);
+}
+
 struct prefetch *prefetch_start(struct recording *recording, size_t most_threads)
 {
 	struct prefetch *prefetch = can_gain(recording) ? malloc(sizeof(*prefetch)) : NULL;

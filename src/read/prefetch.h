@@ -5,6 +5,7 @@
 
 struct prefetch;
 
+size_t prefetch_threads_wanted(void);
 /* Before the first record is read. NULL if there is nothing to gain, or no way: reading still
  * works. */
 struct prefetch *prefetch_start(struct recording *recording, size_t most_threads);

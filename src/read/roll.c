@@ -1,5 +1,7 @@
 #include "read/roll.h"
 
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "base/range.h"
 #include "base/thread.h"
@@ -54,6 +56,22 @@ bool recording_looks_complete(const char *path)
 
 	recording_close(&recording);
 	return is_whole;
+}
+
+int recording_rank(const char *path)
+{
+	struct recording recording;
+	struct error ignored;
+	struct stat status;
+	int rank;
+
+	if (stat(path, &status) || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+		return -1;
+	if (recording_open(&recording, path, &ignored) == 0)
+		glance(&recording);
+	rank = story_rank(&recording.story);
+	recording_close(&recording);
+	return rank;
 }
 
 static char *copy_unless_empty(const char *text)

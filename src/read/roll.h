@@ -31,3 +31,5 @@ void roll_free(struct roll *roll);
 
 /* Whether its end notes and sizes say that it is whole. */
 bool recording_looks_complete(const char *path);
+/* -1 if it has none, or is no file or directory. */
+int recording_rank(const char *path);

@@ -7,7 +7,7 @@
 bool selection_is_everything(const struct selection *selection)
 {
 	return !selection->from.is_set && !selection->to.is_set && !selection->cpus &&
-	       !selection->pids.count && !selection->event_names.count;
+	       !selection->pids.count && !selection->event_names.count && !selection->comms.count;
 }
 
 /* Modifiers may be left out: cpu-clock also names cpu-clock:u. */
@@ -39,6 +39,7 @@ int selection_bind(struct selection *selection, const struct header *header, str
 {
 	if (!selection->event_names.count)
 		return 0;
+	free(selection->events);
 	selection->events = calloc(header->events.count + 1, sizeof(bool));
 	if (!selection->events)
 		return fail_memory(error);
@@ -133,5 +134,6 @@ void selection_free(struct selection *selection)
 	hwloc_bitmap_free(selection->cpus);
 	map_free(&selection->pids);
 	strings_free(&selection->event_names);
+	strings_free(&selection->comms);
 	free(selection->events);
 }

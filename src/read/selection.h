@@ -17,6 +17,7 @@ struct selection {
 	hwloc_bitmap_t cpus;
 	struct map pids;
 	struct strings event_names;
+	struct strings comms; /* for a reader that knows the tasks */
 	bool *events; /* by index, from selection_bind() */
 };
 

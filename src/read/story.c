@@ -134,3 +134,8 @@ int story_rank(const struct story *story)
 {
 	return story->job ? MAX(story->origin.rank, -1) : -1;
 }
+
+uint64_t story_wall_time(const struct story *story, uint64_t time)
+{
+	return time - story->origin.event_time + story->origin.wall_time;
+}

@@ -37,3 +37,5 @@ int story_take_records(struct story *story, const struct buffer *records);
 void story_free(struct story *story);
 /* -1 if it has none. */
 int story_rank(const struct story *story);
+/* From the events' clock. It is unchanged if the story does not tell how. */
+uint64_t story_wall_time(const struct story *story, uint64_t time);

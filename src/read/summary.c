@@ -5,19 +5,11 @@
 
 #define MISC_DROPPED_BY_FILTER 0x8000
 
-struct scan {
-	struct recording *recording;
-	struct tally *tally;
-	/* perf states ring loss twice, as it happens and as totals at the end. One may be missing.
-	 */
-	struct tally running_losses;
-	bool has_totals;
-};
-
 static int count_sample(struct scan *scan, const struct item *item)
 {
 	const struct header_event *event = &scan->recording->header.events.items[item->event];
-	struct counts *counts = tally_counts(scan->tally, (uint32_t)item->event, item->fields.cpu);
+	struct counts *counts =
+		tally_counts(&scan->summary->tally, (uint32_t)item->event, item->fields.cpu);
 	struct stack_dump dump;
 
 	if (!counts)
@@ -29,7 +21,7 @@ static int count_sample(struct scan *scan, const struct item *item)
 		counts->full_stack_dumps +=
 			stack_dump_is_full(&event->layout, &dump, item->header.size);
 	}
-	tally_sample_times(scan->tally, item->fields.time, item->fields.time);
+	tally_sample_times(&scan->summary->tally, item->fields.time, item->fields.time);
 	return 0;
 }
 
@@ -50,7 +42,7 @@ static int count_our_loss(struct scan *scan, struct note note)
 
 	if (note_take(&note, &loss, sizeof(loss)) && loss.cause < LOSS_CAUSE_COUNT)
 		source = header_find_id(&scan->recording->header, loss.id);
-	return source ? count_loss(scan->tally, *source, &loss) : -EBADMSG;
+	return source ? count_loss(&scan->summary->tally, *source, &loss) : -EBADMSG;
 }
 
 static int count_perfs_loss(struct scan *scan, const struct item *item)
@@ -74,16 +66,17 @@ static int count_perfs_loss(struct scan *scan, const struct item *item)
 	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
 		loss.cause = LOSS_SIDE_BAND;
 	scan->has_totals |= !loss.time;
-	return count_loss(scan->tally, source, &loss);
+	return count_loss(&scan->summary->tally, source, &loss);
 }
 
 static int count_throttle(struct scan *scan, const struct item *item)
 {
-	struct counts *counts = tally_counts(scan->tally, (uint32_t)item->event, item->fields.cpu);
+	struct counts *counts =
+		tally_counts(&scan->summary->tally, (uint32_t)item->event, item->fields.cpu);
 
 	if (!counts)
 		return -ENOMEM;
-	tally_throttle(scan->tally, counts, item->fields.time);
+	tally_throttle(&scan->summary->tally, counts, item->fields.time);
 	return 0;
 }
 
@@ -106,45 +99,59 @@ static int count_item(struct scan *scan, const struct item *item)
 	}
 }
 
+void scan_begin(struct scan *scan, struct summary *summary, struct recording *recording)
+{
+	*scan = (struct scan){ recording, summary };
+	*summary = (struct summary){ &recording->header, &recording->story, recording->form };
+}
+
+int scan_count(struct scan *scan, const struct item *item)
+{
+	size_t pairs = scan->summary->tally.rows.count + scan->running_losses.rows.count;
+
+	return pairs > LIMIT_EVENT_CPU_PAIRS ? -E2BIG : count_item(scan, item);
+}
+
+int scan_end(struct scan *scan)
+{
+	struct summary *summary = scan->summary;
+	int err = scan->has_totals ? 0 : tally_merge(&summary->tally, &scan->running_losses);
+
+	summary->bytes = recording_size(scan->recording);
+	tally_free(&scan->running_losses);
+	return err ? err : damage_list(scan->recording, &summary->damage);
+}
+
 static int scan_stream(struct scan *scan, struct stream *stream, struct error *error)
 {
 	struct item item;
 	int result;
 
 	while ((result = recording_next(scan->recording, stream, &item, error)) > 0) {
-		int err = count_item(scan, &item);
+		int err = scan_count(scan, &item);
 
 		if (err == -EBADMSG)
 			return stream_fail(stream, error, EBADMSG, "a note of loss is malformed");
-		if (err)
-			return fail_memory(error);
-		if (scan->tally->rows.count + scan->running_losses.rows.count >
-		    LIMIT_EVENT_CPU_PAIRS)
+		if (err == -E2BIG)
 			return stream_fail(stream, error, E2BIG,
 					   "more than %zu pairs of event and CPU",
 					   LIMIT_EVENT_CPU_PAIRS);
+		if (err)
+			return fail_memory(error);
 	}
 	return result;
 }
 
 int summary_scan(struct summary *summary, struct recording *recording, struct error *error)
 {
-	struct scan scan = { .recording = recording, .tally = &summary->tally };
+	struct scan scan;
 	int err = 0;
 
-	*summary = (struct summary){ .header = &recording->header,
-				     .story = &recording->story,
-				     .form = recording->form };
+	scan_begin(&scan, summary, recording);
 	vec_for_each(stream, &recording->streams)
 		if (!err)
 			err = scan_stream(&scan, stream, error);
-	if (!err && !scan.has_totals && tally_merge(&summary->tally, &scan.running_losses))
-		err = fail_memory(error);
-	if (!err && damage_list(recording, &summary->damage))
-		err = fail_memory(error);
-	summary->bytes = recording_size(recording);
-	tally_free(&scan.running_losses);
-	return err;
+	return scan_end(&scan) && !err ? fail_memory(error) : err;
 }
 
 void summary_free(struct summary *summary)

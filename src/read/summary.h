@@ -15,6 +15,21 @@ struct summary {
 
 /* Reads a freshly opened recording to its end, in no order. summary_free() is needed either way. */
 int summary_scan(struct summary *summary, struct recording *recording, struct error *error);
+/* The same for a caller that reads the records itself: begin, count each, end. */
+struct scan {
+	struct recording *recording;
+	struct summary *summary;
+	/* perf states ring loss twice, as it happens and as totals at the end. One may be missing.
+	 */
+	struct tally running_losses;
+	bool has_totals;
+};
+
+void scan_begin(struct scan *scan, struct summary *summary, struct recording *recording);
+/* -EBADMSG for a malformed note, and -E2BIG for too many pairs of event and CPU. */
+int scan_count(struct scan *scan, const struct item *item);
+int scan_end(struct scan *scan);
+
 void summary_free(struct summary *summary);
 
 /* Samples that happened and are not in the recording, for any cause. */

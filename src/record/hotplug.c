@@ -61,7 +61,8 @@ static int reopen_channel(struct session *session, struct channel_set *set, stru
 		err = channel_reopen(set, channel, descriptor, error);
 		if (err)
 			return err;
-		message.renewal.alias = (struct alias){ descriptor->kernel_id, descriptor->id };
+		message.renewal.alias = (struct alias){ descriptor->kernel_id, descriptor->id,
+							descriptor->earlier_count };
 		if (set == &session->rigging.channels)
 			crew_tell(&session->crew, channel->writer, message);
 	}

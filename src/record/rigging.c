@@ -146,7 +146,8 @@ static int add_channel(struct rigging *rigging, struct channel channel)
 }
 
 /* `size` is that of a ring for samples, or 0 if there is to be none. */
-static int add_channels_at(struct rigging *rigging, struct channel place, size_t size)
+static int add_channels_at(struct rigging *rigging, struct channel place, size_t size,
+			   size_t tracking_size)
 {
 	const struct event_list *events = &rigging->options->events;
 	struct channel tracking = place;
@@ -158,7 +159,7 @@ static int add_channels_at(struct rigging *rigging, struct channel place, size_t
 	place.overwrites = true;
 	if (size && events_overwrite_any(events))
 		err |= add_channel(rigging, place);
-	tracking.size = rigging->ring_sizes.tracking;
+	tracking.size = tracking_size;
 	tracking.is_tracking = true;
 	return err | add_channel(rigging, tracking);
 }
@@ -171,7 +172,7 @@ static int add_channels(struct rigging *rigging)
 	if (rigging->options->target.per_thread) {
 		vec_for_each(tid, &rigging->ring_threads)
 			err |= add_channels_at(rigging, (struct channel){ .cpu = -1, .tid = *tid },
-					       sizes->full);
+					       sizes->full, sizes->tracking);
 		return err;
 	}
 	vec_for_each(writer, &rigging->plan.writers) {
@@ -185,7 +186,8 @@ static int add_channels(struct rigging *rigging)
 					       hwloc_bitmap_isset(writer->cpus, (unsigned)cpu)
 						       ? sizes->full
 					       : is_spare ? sizes->spare
-							  : 0);
+							  : 0,
+					       is_spare ? sizes->spare_tracking : sizes->tracking);
 		}
 	}
 	return err;
@@ -224,7 +226,7 @@ static int open_with_rings_that_fit(struct rigging *rigging, pid_t job, struct e
 	do
 		err = open_once(rigging, job, error);
 	while (err == CHANNEL_RINGS_TOO_LARGE && !rigging->options->ring_size &&
-	       ring_sizes_halve(&rigging->ring_sizes));
+	       ring_sizes_halve(&rigging->ring_sizes, &rigging->ring_counts));
 	if (!err && rigging->ring_sizes.full < planned)
 		log_note("locked memory is short: rings are %s, not %s",
 			 format_size(rigging->ring_sizes.full).text, format_size(planned).text);

@@ -5,8 +5,6 @@
 #include <urcu.h>
 #include <urcu/rculfhash.h>
 
-#include "sideband/space.h"
-
 #define BUCKETS 8192
 /* Unmapping is not reported. This is twice what the kernel allows a process by default. */
 #define REGIONS_MAX 131072
@@ -23,6 +21,7 @@ struct task {
 	bool has_exited;
 	size_t other_threads;
 	struct space space;
+	uint64_t space_version;
 };
 
 /* The table has no other reader, so a task can be freed as soon as it is out. */
@@ -85,7 +84,10 @@ static struct task *add(struct registry *registry, pid_t pid, pid_t tid)
 	task = calloc(1, sizeof(*task));
 	registry->is_incomplete |= !task;
 	if (task) {
-		*task = (struct task){ .pid = pid, .tid = tid, .parent = tid == pid ? 0 : pid };
+		*task = (struct task){ .pid = pid,
+				       .tid = tid,
+				       .parent = tid == pid ? 0 : pid,
+				       .space_version = ++registry->changes };
 		cds_lfht_add(registry->table, (unsigned long)tid, &task->node);
 	}
 	return task;
@@ -151,13 +153,16 @@ static void take_exit(struct registry *registry, const struct task_record *exit)
 		destroy(registry, process);
 }
 
-static void take_name(struct task *task, struct perf_event_header header, const char *name)
+static void take_name(struct registry *registry, struct task *task, struct perf_event_header header,
+		      const char *name)
 {
 	snprintf(task->name, sizeof(task->name), "%s", name);
 	if (!(header.misc & PERF_RECORD_MISC_COMM_EXEC))
 		return;
 	/* After an exec by any thread, that one is the first and the only one. */
-	space_free(&task->space);
+	if (!registry->keeps_maps_at_exec)
+		space_free(&task->space);
+	task->space_version = ++registry->changes;
 	task->has_exited = false;
 	task->other_threads = 0;
 }
@@ -168,6 +173,7 @@ static void take_map(struct registry *registry, struct task *process, const uint
 
 	if (is_full)
 		space_free(&process->space);
+	process->space_version = ++registry->changes;
 	registry->is_incomplete |= space_map(&process->space, record) || is_full;
 }
 
@@ -183,7 +189,7 @@ static void take_news(struct registry *registry, const uint8_t *record)
 	if (task && is_map) {
 		take_map(registry, task, record);
 	} else if (task && header.type == PERF_RECORD_COMM) {
-		take_name(task, header, cursor_text(&body));
+		take_name(registry, task, header, cursor_text(&body));
 	} else if (task) {
 		task->namespaces.size = 0;
 		buffer_put(&task->namespaces, body.at,
@@ -200,6 +206,7 @@ void registry_take(struct registry *registry, const uint8_t *record)
 	/* The kernel has pid -1, and a task outside our pid namespace 0. */
 	if (task.pid <= 0)
 		return;
+	registry->changes++;
 	enter_table();
 	if (type == PERF_RECORD_FORK)
 		take_fork(registry, &task);
@@ -219,6 +226,18 @@ bool registry_has(struct registry *registry, pid_t tid)
 	has = find(registry, tid);
 	leave_table();
 	return has;
+}
+
+struct task_state registry_look_up(struct registry *registry, pid_t pid, pid_t tid)
+{
+	const struct task *task, *process;
+
+	enter_table();
+	task = find(registry, tid);
+	process = find_process(registry, pid);
+	leave_table();
+	return (struct task_state){ task ? task->name : "", process ? &process->space : NULL,
+				    process ? process->space_version : 0 };
 }
 
 typedef void task_visitor(struct registry *registry, struct task *task, void *context);

@@ -4,10 +4,14 @@
  */
 #pragma once
 
-#include "sideband/synthesis.h"
+#include "sideband/space.h"
 
 struct registry {
 	struct cds_lfht *table;
+	uint64_t changes;
+	/* A sample from within an exec has the addresses of the old program. The caller may set
+	 * this. */
+	bool keeps_maps_at_exec;
 	bool is_incomplete; /* memory ran out, or a process has too many maps; the caller clears it
 			     */
 };
@@ -18,6 +22,14 @@ void registry_free(struct registry *registry);
 /* Records of other kinds are ignored. */
 void registry_take(struct registry *registry, const uint8_t *record);
 bool registry_has(struct registry *registry, pid_t tid);
+/* What is known of a task. It lasts until the next change. */
+struct task_state {
+	const char *name; /* empty if unknown */
+	const struct space *space; /* NULL if unknown */
+	uint64_t space_version; /* no other space of this registry's has had it */
+};
+
+struct task_state registry_look_up(struct registry *registry, pid_t pid, pid_t tid);
 /* The records that bring a reader to the same state. */
 void registry_describe(struct registry *registry, struct synthesis *synthesis);
 /* Not every exit is reported. This forgets the tasks that were gone at the last call too. */

@@ -17,10 +17,23 @@ struct region {
 	struct backing *backing;
 };
 
+static size_t path_offset(struct perf_event_header header)
+{
+	return header.type == PERF_RECORD_MMAP2 ? MMAP2_PATH_OFFSET : REST_OFFSET;
+}
+
+static bool has_path(const uint8_t *record)
+{
+	struct perf_event_header header = record_header(record);
+
+	return header.size > path_offset(header) &&
+	       memchr(record + path_offset(header), 0, header.size - path_offset(header));
+}
+
 static struct backing *backing_of(const uint8_t *record)
 {
 	struct perf_event_header header = record_header(record);
-	size_t path = header.type == PERF_RECORD_MMAP2 ? MMAP2_PATH_OFFSET : REST_OFFSET;
+	size_t path = path_offset(header);
 	size_t size = path - REST_OFFSET + strlen((const char *)record + path) + 1;
 	struct backing *backing = malloc(sizeof(*backing) + size);
 
@@ -94,10 +107,15 @@ static void remove_covered(struct space *space, size_t first, uint64_t end)
 
 int space_map(struct space *space, const uint8_t *record)
 {
-	uint64_t start = load_u64(record + PLACE_OFFSET);
-	struct region region = { start, start + load_u64(record + PLACE_OFFSET + 8),
-				 load_u64(record + PLACE_OFFSET + 16) };
+	struct region region;
 	size_t place;
+
+	if (!has_path(record) || !load_u64(record + PLACE_OFFSET + 8))
+		return 0;
+	region = (struct region){ load_u64(record + PLACE_OFFSET),
+				  .offset = load_u64(record + PLACE_OFFSET + 16) };
+	if (__builtin_add_overflow(region.start, load_u64(record + PLACE_OFFSET + 8), &region.end))
+		region.end = UINT64_MAX;
 
 	if (split_at(space, region.start) || split_at(space, region.end))
 		return -ENOMEM;
@@ -118,6 +136,27 @@ int space_copy(struct space *copy, const struct space *space)
 		region->backing->users++;
 	}
 	return 0;
+}
+
+struct mapping space_region(const struct space *space, size_t index, struct file_identity *identity)
+{
+	const struct region *region = &space->items[index];
+	const struct backing *backing = region->backing;
+	struct mapping mapping = { .start = region->start,
+				   .end = region->end,
+				   .offset = region->offset,
+				   .path = (const char *)backing->rest +
+					   path_offset(backing->header) - REST_OFFSET };
+
+	*identity = (struct file_identity){ 0 };
+	if (backing->header.type == PERF_RECORD_MMAP2 &&
+	    backing->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		mapping.id.size = MIN(backing->rest[0], BUILD_ID_SIZE_MAX);
+		memcpy(mapping.id.bytes, backing->rest + 4, mapping.id.size);
+	} else if (backing->header.type == PERF_RECORD_MMAP2) {
+		memcpy(identity, backing->rest, sizeof(*identity));
+	}
+	return mapping;
 }
 
 void space_describe(const struct space *space, pid_t pid, struct synthesis *synthesis)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sideband/synthesis.h"
+#include "symbol/mapped_file.h"
 
 /* All zeros is an empty one. */
 struct space {
@@ -10,9 +11,12 @@ struct space {
 	size_t capacity;
 };
 
-/* Takes an MMAP or MMAP2 record. */
+/* Takes an MMAP or MMAP2 record. One that is malformed is ignored. */
 int space_map(struct space *space, const uint8_t *record);
 /* `copy` must be empty. */
 int space_copy(struct space *copy, const struct space *space);
+/* The path lasts until the space changes. A map has an identity, or an id, or neither. */
+struct mapping space_region(const struct space *space, size_t index,
+			    struct file_identity *identity);
 void space_describe(const struct space *space, pid_t pid, struct synthesis *synthesis);
 void space_free(struct space *space);

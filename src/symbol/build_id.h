@@ -24,6 +24,7 @@ bool build_ids_are_supported(void);
 
 /* These return false if there is none. */
 bool build_id_of_file(int fd, struct build_id *id);
+
 bool build_id_of_kernel(struct build_id *id);
 /* From a file of bare notes, as sysfs has them. */
 bool build_id_of_notes(const char *path, struct build_id *id);

@@ -60,19 +60,6 @@ static int clean_path(char clean[PATH_MAX], const char *path)
 	return 0;
 }
 
-/* Makes every folder that `path` names before its last slash. */
-static int make_parents(const char *path)
-{
-	char folder[PATH_MAX];
-
-	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		snprintf(folder, sizeof(folder), "%.*s", (int)(slash - path), path);
-		if (mkdir(folder, 0700) && errno != EEXIST)
-			return error_code(errno);
-	}
-	return 0;
-}
-
 static int write_contents(int to, const struct contents *contents)
 {
 	struct stat status;
@@ -97,7 +84,7 @@ static int write_contents(int to, const struct contents *contents)
 /* A copy, not a hard link: the file's owner could still change that. */
 int cache_store(const char *path, const struct contents *contents)
 {
-	int fd, err = make_parents(path);
+	int fd, err = file_make_folders(path, false);
 	char draft[PATH_MAX];
 
 	/* The name is fixed, so what an interrupted copy leaves is reused by the next. */
@@ -133,7 +120,7 @@ static int link_within(const char *root, const char *name, const char *target)
 		buffer_put(&relative, "../", 3);
 	buffer_put_text(&relative, target);
 	if (!err)
-		err = relative.failed ? -ENOMEM : make_parents(path);
+		err = relative.failed ? -ENOMEM : file_make_folders(path, false);
 	if (!err && symlink((const char *)relative.bytes, path) && errno != EEXIST)
 		err = error_code(errno);
 	buffer_free(&relative);

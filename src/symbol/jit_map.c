@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define MAP_SIZE_MAX (512 * MIB)
 #define ADDRESS_SPACE ((uint64_t)1 << 57)
@@ -156,4 +157,15 @@ void jit_map_to_elf(const char *text, struct buffer *elf)
 	buffer_put_buffer(elf, &names);
 	buffer_free(&symbols);
 	buffer_free(&names);
+}
+
+bool jit_may_be_in(const char *path)
+{
+	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage",
+					      "[heap]", "[stack",    "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (text_starts_with(path, starts[i]))
+			return true;
+	return false;
 }

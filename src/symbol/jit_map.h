@@ -12,6 +12,8 @@ struct jit_place {
 	uid_t owner;
 };
 
+/* Whether a mapping of this name is one for which perf turns to a JIT map. */
+bool jit_may_be_in(const char *path);
 bool jit_place_find(struct jit_place *place, pid_t pid);
 /* A descriptor for a regular file of the process's owner, or -1. */
 int jit_map_open(const struct jit_place *place);

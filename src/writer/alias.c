@@ -2,17 +2,28 @@
 
 #define WORD sizeof(uint64_t)
 
-uint64_t alias_resolve(const struct aliases *aliases, uint64_t id)
+static struct alias find(const struct aliases *aliases, uint64_t id)
 {
 	for (size_t i = aliases->count; i--;)
 		if (aliases->items[i].kernel_id == id)
-			return aliases->items[i].listed_id;
-	return id;
+			return aliases->items[i];
+	return (struct alias){ id, id };
+}
+
+uint64_t alias_resolve(const struct aliases *aliases, uint64_t id)
+{
+	return find(aliases, id).listed_id;
 }
 
 static void rewrite_id(const struct aliases *aliases, uint8_t *id)
 {
 	store_u64(id, alias_resolve(aliases, load_u64(id)));
+}
+
+static void rewrite_counter(const struct aliases *aliases, uint8_t *value, uint8_t *id)
+{
+	store_u64(value, load_u64(value) + find(aliases, load_u64(id)).earlier_count);
+	rewrite_id(aliases, id);
 }
 
 /* Alone: value, times, id, lost. In a group: count, times, and then value, id, lost for each. */
@@ -24,9 +35,10 @@ static void rewrite_counters(const struct aliases *aliases, uint64_t format, uin
 	uint8_t *after_times = counters + (1 + times) * WORD;
 
 	if (!(format & PERF_FORMAT_GROUP))
-		rewrite_id(aliases, after_times);
+		rewrite_counter(aliases, counters, after_times);
 	for (size_t i = 0; format & PERF_FORMAT_GROUP && i < load_u64(counters); i++)
-		rewrite_id(aliases, after_times + (i * stride + 1) * WORD);
+		rewrite_counter(aliases, after_times + i * stride * WORD,
+				after_times + (i * stride + 1) * WORD);
 }
 
 void alias_rewrite(const struct aliases *aliases, const struct sample_layout *layout,

@@ -6,6 +6,7 @@ import os
 import re
 import struct
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -209,3 +210,13 @@ def ctl(*arguments, path=OUT, **options):
 def pieces(path=OUT):
     """The finished ones, oldest first."""
     return sorted(str(piece) for piece in Path().glob(f"{path}.{'[0-9]' * 16}"))
+
+
+def peak_memory(*command):
+    """In bytes. A child of ours would start from our own peak, so a small process starts it."""
+    starter = """if True:
+        import resource, subprocess, sys
+        subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    """
+    return 1024 * int(run(sys.executable, "-S", "-c", starter, *command).stdout)

@@ -19,7 +19,7 @@ JOB = ("touch", "ran")
         ("-C 0x", "'0x': not a CPU list"),
         ("-C 0,", "'0,': not a CPU list"),
         ("-C -1", "'-1': not a CPU list"),
-        ("--threads=socket", "'socket'.*cpu, core, package, numa"),
+        ("--threads=socket", "'socket'.*cpu, core, l3, package"),
         ("--threads=0", "lacks its affinity"),
         ("--threads=0/", "not a CPU list"),
         ("--threads=0/0:0/0", "CPU 0 is in two masks"),

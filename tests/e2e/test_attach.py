@@ -178,3 +178,9 @@ def test_timing_command_ends_with_the_target(form, start):
     Path("gate").touch()
     finish(process, -signal.SIGTERM)
     assert samples() == 30
+
+
+@pytest.mark.root
+def test_delay_can_be_taken_back():
+    record("-D", 60000, "--no-delay", *GETPPID, "calls", 7)
+    assert samples() == 7

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import CPUS, GETPPID, PERF, TRACEPOINT
-from support import attrs, info, perf, record, refused, run, samples, script
+from support import attrs, breakpoint_event, info, perf, record, refused, run, samples, script
 
 
 def make_pmu(name, files):

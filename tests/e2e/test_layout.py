@@ -114,7 +114,7 @@ def test_priority_that_is_not_allowed(nobody):
 def test_writer_that_never_rests_leaves_real_time_until_it_does(start):
     require_realtime()
     job = ("sh", "-c", "calls 3000 -n -s 7000; sleep 60")
-    process = start(*recorder("-z19", *GETPPID, *DWARF, *job))
+    process = start(*recorder("-z19", "-r1", *GETPPID, *DWARF, *job))
     wait_for_recording(process)
     (writer,) = threads(process.pid, "writer")
     wait_until(lambda: os.sched_getparam(writer).sched_priority == 0)

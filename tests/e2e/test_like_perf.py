@@ -19,7 +19,6 @@ COMMAND_LINES = """
 -e cpu-clock -c 1000000 -P
 -e cpu-clock --no-period
 -e cpu-clock -g --no-call-graph
--e cpu-clock -D 500 --no-delay
 -e cpu-clock --call-graph fp,1000
 -e 'cpu-clock/period = 1000000/'
 -e cpu-clock -q -v

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support import peak_memory
 from support import DWARF, GETPPID, IS_SANITIZED, OUT, PERF, SOURCE, TRACEPOINT
 from support import assert_merges_faithfully, breakpoint_event, build_ids, contents, full_script
 from support import info, lost_samples, merge, perf, record, run, samples, script, stacks, stats
@@ -220,9 +221,8 @@ def test_more_files_than_descriptors(level):
 @pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer needs memory of its own")
 def test_memory_does_not_grow_with_the_input():
     record("--threads", "-z", *GETPPID, *DWARF, "calls", 40000, "-t2", "-p", "-s9000", "-r40000")
-    process = subprocess.Popen(["perfstream", "merge", "-q", OUT, "-o", "/dev/null"])
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and usage.ru_maxrss < 64 * 1024 < info()["events"][0]["sample_bytes"] / 4096
+    peak = peak_memory("perfstream", "merge", "-q", OUT, "-o", "/dev/null")
+    assert peak < 64 << 20 < info()["events"][0]["sample_bytes"] / 4
 
 
 def test_progress_bar_on_a_terminal_only(monkeypatch):

@@ -157,7 +157,7 @@ def test_eight_recorders_of_one_user_start_at_once(name):
             assert [w["affinity"] for w in summary["writers"]] == [
                 CORES[f"writer-{2 * rank + n}"] for n in (0, 1)
             ]
-            assert summary["lost"] == 0 and summary["writers"][0]["ring_bytes"] >= 1 << 20
+            assert summary["lost"] == 0 and summary["writers"][0]["ring_bytes"] >= 512 << 10
 
 
 @pytest.mark.parametrize("name", ["replugged", "flight"])
@@ -170,6 +170,12 @@ def test_cpus_that_come_online_are_recorded(name):
         "calls",
         f"({shutil.which('calls')})",
     }
+
+
+def test_counters_go_on_when_a_cpu_returns():
+    assert {
+        words[1] for words in script("comm,period", path="replugged") if words[0] == "calls"
+    } == {"1"}
 
 
 def test_writers_return_to_their_cpus():

@@ -1,4 +1,6 @@
 /* Plans and ring sizes for machines that we do not have. */
+#include <unistd.h>
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -261,7 +263,7 @@ static void ranks_leave_each_other_room(void **state)
 {
 	const uint64_t pool = 516 * KIB * 32, own_limit = 8 * MIB;
 	struct ring_demand demand = {
-		{ 4, 28, 32 }, 170000000, 8500, 0, 0, locked_allowance(pool, own_limit, 8)
+		{ 4, 28, 32, 28 }, 170000000, 8500, 0, 0, locked_allowance(pool, own_limit, 8)
 	};
 	struct ring_sizes sizes;
 	struct error error;
@@ -270,6 +272,22 @@ static void ranks_leave_each_other_room(void **state)
 	assert_true(8 * ring_sizes_total(&sizes, &demand.counts) <= pool + 8 * own_limit);
 	assert_true(sizes.spare < sizes.full && sizes.spare >= 2 * demand.largest_sample);
 	assert_int_equal(locked_allowance(pool, UINT64_MAX, 8), NO_ALLOWANCE_LIMIT);
+}
+
+static void rank_on_a_large_node_keeps_its_own_rings_large(void **state)
+{
+	const uint64_t pool = 516 * KIB * 256, own_limit = 8 * MIB;
+	struct ring_demand demand = {
+		{ 2, 254, 256, 254 }, 35000000, 8500, 0, 0, locked_allowance(pool, own_limit, 128)
+	};
+	struct ring_sizes sizes;
+	struct error error;
+
+	if (getpagesize() != 4096)
+		skip();
+	assert_int_equal(ring_sizes_choose(&sizes, &demand, &error), 0);
+	assert_true(ring_sizes_total(&sizes, &demand.counts) <= demand.allowance);
+	assert_true(sizes.full >= 512 * KIB && sizes.spare > demand.largest_sample);
 }
 
 #define plan_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -290,6 +308,7 @@ int main(void)
 		plan_test(random_specs_are_sound_or_refused),
 		cmocka_unit_test(rings_fit_the_load_and_the_allowance),
 		cmocka_unit_test(ranks_leave_each_other_room),
+		cmocka_unit_test(rank_on_a_large_node_keeps_its_own_rings_large),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

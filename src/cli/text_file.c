@@ -1,11 +1,10 @@
-#include "cli/summary_file.h"
+#include "cli/text_file.h"
 
 #include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/json.h"
 #include "output/destination.h"
 #include "output/occupant.h"
 
@@ -48,35 +47,34 @@ static int check_place(const char *path, bool is_new, const char *output, struct
 	struct stat status;
 
 	if (stat(path, &status) || (S_ISREG(status.st_mode) && !realpath(path, real)))
-		return fail_errno(error, "--summary: cannot write to %s", path);
+		return fail_errno(error, "cannot write to %s", path);
 	if (S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && is_recording(real)))
-		return fail(error, EEXIST, "--summary: %s is a %s; name a file for the JSON", path,
+		return fail(error, EEXIST, "%s is a %s; name another file", path,
 			    S_ISDIR(status.st_mode) ? "directory" : "recording");
 	if (!S_ISCHR(status.st_mode) && is_taken_by_output(path, output))
-		return fail(error, EINVAL, "--summary and -o both name %s", path);
+		return fail(error, EINVAL, "it and -o both name %s", path);
 	if (!S_ISREG(status.st_mode))
 		return 0;
 	if (is_new)
 		unlink(path); /* or its folder would no longer look like a recording */
 	dirname(real);
 	if (is_recording(real) || is_taken_by_output(real, output))
-		return fail(error, EINVAL, "--summary: %s is inside a recording; put it beside it",
-			    path);
+		return fail(error, EINVAL, "%s is inside a recording; put it beside it", path);
 	return 0;
 }
 
-int summary_file_check(const char *path, const char *output, struct error *error)
+static int check(const char *path, const char *output, struct error *error)
 {
 	int fd, err;
 
 	if (stream_behind(path) == STDOUT_FILENO && destination_is_stdout(output) &&
 	    !file_is_at(STDOUT_FILENO, AT_FDCWD, "/dev/null", 0))
-		return fail(error, EINVAL, "--summary and -o both name standard output");
+		return fail(error, EINVAL, "it and -o both name standard output");
 	if (stream_behind(path) >= 0)
 		return 0;
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 && (errno != EEXIST || access(path, W_OK)))
-		return fail_errno(error, "--summary: cannot write to %s", path);
+		return fail_errno(error, "cannot write to %s", path);
 	err = check_place(path, fd >= 0, output, error);
 	if (fd >= 0)
 		unlink(path);
@@ -84,24 +82,33 @@ int summary_file_check(const char *path, const char *output, struct error *error
 	return err;
 }
 
-int summary_file_write(const char *path, const struct digest *digest, struct error *error)
+int text_file_check(const char *option, const char *path, const char *output, struct error *error)
 {
-	int stream = stream_behind(path);
+	int err = check(path, output ? output : "", error);
+
+	if (err)
+		error_prefix(error, "%s", option);
+	return err;
+}
+
+int text_file_open(const char *path, FILE **out, struct error *error)
+{
+	int stream = stream_behind(path), err = 0;
 	int fd = stream >= 0
 			 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
 			 : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0600);
-	struct json json = { .out = fd < 0 ? NULL : fdopen(fd, "w") };
-	bool has_failed;
 
-	if (!json.out) {
-		int err = fail_errno(error, "cannot write the summary to %s", path);
-
+	*out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!*out) {
+		err = fail_errno(error, "cannot write to %s", path);
 		file_close(&fd);
-		return err;
 	}
-	digest_put_json(digest, &json);
-	has_failed = ferror(json.out);
-	return fclose(json.out) || has_failed
-		       ? fail_errno(error, "cannot write the summary to %s", path)
-		       : 0;
+	return err;
+}
+
+int text_file_close(const char *path, FILE *out, struct error *error)
+{
+	bool has_failed = ferror(out);
+
+	return fclose(out) || has_failed ? fail_errno(error, "cannot write to %s", path) : 0;
 }

@@ -1,0 +1,19 @@
+/* All images of a report. Recordings that ran the same build share one. */
+#pragma once
+
+#include "base/map.h"
+#include "report/image.h"
+
+/* Only the reading thread uses it. */
+struct gallery {
+	const char *cache; /* perf's, or NULL */
+	struct image *nowhere; /* for addresses in no map */
+	VEC(struct image *) images;
+	struct map places;
+};
+
+/* gallery_free() is needed whatever this returns. */
+int gallery_init(struct gallery *gallery, const char *cache);
+/* NULL without memory. */
+struct image *gallery_get(struct gallery *gallery, const struct image_origin *origin);
+void gallery_free(struct gallery *gallery);

@@ -1,0 +1,311 @@
+#include "report/scene.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "symbol/jit_map.h"
+
+#define AFTERLIFE (250 * MILLISECOND) /* a task has samples after its EXIT record */
+#define CLOCKS_DIFFER (10 * MILLISECOND)
+#define EXIT_TID_OFFSET 16 /* and FORK's */
+#define COMM_TID_OFFSET 12
+#define PROGRAM_PREFIX "[program]" /* in front of the name of code that the kernel made */
+
+const struct area *view_find(const struct view *view, uint64_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = view ? view->count : 0; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (address < view->areas[middle].start)
+			high = middle;
+		else if (address >= view->areas[middle].end)
+			low = middle + 1;
+		else
+			return &view->areas[middle];
+	}
+	return NULL;
+}
+
+struct view *view_keep(struct view *view)
+{
+	if (view)
+		view->users++;
+	return view;
+}
+
+void view_drop(struct view *view)
+{
+	if (view && !--view->users)
+		free(view);
+}
+
+int scene_init(struct scene *scene, const struct recording *recording, const char *path,
+	       struct gallery *gallery)
+{
+	bool has_copies =
+		recording->dir >= 0 && (faccessat(recording->dir, BUNDLE_FOLDER, F_OK, 0) == 0 ||
+					faccessat(recording->dir, KCORE_FOLDER, F_OK, 0) == 0);
+	struct stat status;
+	int err;
+
+	*scene = (struct scene){ recording,
+				 gallery,
+				 { .recording = has_copies ? path : "", .cache = gallery->cache },
+				 clock_read(CLOCK_REALTIME) };
+	if (fstat(recording->fd, &status) == 0 && S_ISREG(status.st_mode))
+		scene->file_time =
+			(uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+	err = registry_init(&scene->registry);
+	scene->registry.keeps_maps_at_exec = true;
+	return err;
+}
+
+void scene_free(struct scene *scene)
+{
+	for (size_t i = 0; i < REMEMBERED_VIEWS; i++)
+		view_drop(scene->views[i].view);
+	view_drop(scene->kernel_view);
+	space_free(&scene->kernel);
+	registry_free(&scene->registry);
+	id_table_free(&scene->ids);
+	vec_free(&scene->departures);
+}
+
+static bool feature_says(const struct scene *scene, enum feature feature, const char *text)
+{
+	struct cursor payload = feature_read(&scene->recording->header.features, feature);
+
+	return strcmp(feature_take_string(&payload), text) == 0;
+}
+
+/* perf's recordings say only when they were last written. */
+static uint64_t wall_time_of(const struct scene *scene, uint64_t time)
+{
+	const struct story *story = &scene->recording->story;
+
+	return story->job
+		       ? story_wall_time(story, MAX(time, story->origin.event_time)) + CLOCKS_DIFFER
+		       : scene->file_time;
+}
+
+/* At the first sample, when the notes have been read. */
+static int place_recording(struct scene *scene)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	scene->is_placed = true;
+	scene->common.is_of_this_host = feature_says(scene, FEATURE_HOSTNAME, system.nodename);
+	scene->common.is_of_this_boot =
+		scene->common.is_of_this_host &&
+		feature_says(scene, FEATURE_OSRELEASE, system.release) &&
+		wall_time_of(scene, 0) > clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+	return id_table_read(&scene->ids,
+			     feature_read(&scene->recording->header.features, FEATURE_BUILD_ID));
+}
+
+static uint64_t identify_kernel_code(const struct scene *scene, const struct mapping *mapping,
+				     struct image_origin *origin)
+{
+	if (text_starts_with(mapping->path, PROGRAM_PREFIX)) {
+		origin->kind = IMAGE_PROGRAM;
+		origin->path += strlen(PROGRAM_PREFIX);
+	} else if (text_starts_with(mapping->path, "[kernel")) {
+		origin->kind = IMAGE_KERNEL;
+		origin->id = origin->id.size ? origin->id : id_table_find_kernel(&scene->ids);
+		/* Its offset is the address of a symbol, which undoes the random placement. */
+		return mapping->offset ? mapping->offset : mapping->start;
+	} else {
+		origin->kind = IMAGE_MODULE;
+		origin->base = mapping->start - mapping->offset;
+	}
+	return mapping->start - mapping->offset;
+}
+
+/* Returns the bias. */
+static uint64_t identify_user_code(const struct mapping *mapping, pid_t pid,
+				   struct image_origin *origin)
+{
+	origin->kind = strcmp(mapping->path, "[vdso]") == 0 ? IMAGE_VDSO : IMAGE_FILE;
+	if (origin->kind == IMAGE_VDSO &&
+	    mapping->end <= UINT32_MAX) { /* the id is the 64-bit one's */
+		origin->id.size = 0;
+		origin->is_of_this_boot = false;
+	}
+	if (origin->kind == IMAGE_VDSO)
+		return mapping->start;
+	if (!jit_may_be_in(mapping->path))
+		return mapping->start - mapping->offset;
+	*origin = (struct image_origin){ IMAGE_JIT, "", .pid = pid,
+					 .is_of_this_boot = origin->is_of_this_boot,
+					 .recording = origin->recording };
+	return 0;
+}
+
+/* `pid` is -1 for the kernel. NULL without memory. */
+static struct view *make_view(struct scene *scene, const struct space *space, pid_t pid,
+			      uint64_t time)
+{
+	struct view *view = malloc(sizeof(*view) + space->count * sizeof(*view->areas));
+
+	if (!view)
+		return NULL;
+	*view = (struct view){ 1, space->count };
+	for (size_t i = 0; i < space->count; i++) {
+		struct image_origin origin = scene->common;
+		struct mapping mapping = space_region(space, i, &origin.identity);
+		uint64_t bias;
+
+		origin.path = mapping.path;
+		origin.id = mapping.id.size
+				    ? mapping.id
+				    : id_table_find(&scene->ids, mapping.path, &origin.identity);
+		origin.seen_at = wall_time_of(scene, time);
+		bias = pid < 0 ? identify_kernel_code(scene, &mapping, &origin)
+			       : identify_user_code(&mapping, pid, &origin);
+		view->areas[i] = (struct area){ mapping.start, mapping.end, bias,
+						gallery_get(scene->gallery, &origin) };
+		if (!view->areas[i].image) {
+			free(view);
+			return NULL;
+		}
+	}
+	return view;
+}
+
+static int map_kernel_code(struct scene *scene, const uint8_t *record)
+{
+	view_drop(scene->kernel_view);
+	scene->kernel_view = NULL;
+	return space_map(&scene->kernel, record);
+}
+
+/* A KSYMBOL record is: address, u32 length, u16 type, u16 flags, name. Unloaded code has no
+ * samples. */
+static int take_program(struct scene *scene, const uint8_t *record)
+{
+	struct cursor body = record_body(record);
+	struct mapping mapping = { .pid = -1, .start = cursor_u64(&body), .protection = PROT_EXEC };
+	struct synthesis synthesis = { 0 };
+	char path[512];
+	int err;
+
+	mapping.end = mapping.start + cursor_u32(&body);
+	if (cursor_u32(&body) >> 16 & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		return 0;
+	snprintf(path, sizeof(path), PROGRAM_PREFIX "%s", cursor_text(&body));
+	mapping.path = path;
+	synthesize_mapping(&synthesis, &mapping);
+	err = synthesis.records.failed ? -ENOMEM : map_kernel_code(scene, synthesis.records.bytes);
+	synthesis_free(&synthesis);
+	return err;
+}
+
+static void pass_on_exits(struct scene *scene, uint64_t until)
+{
+	struct departure *items = scene->departures.items;
+
+	while (scene->departed < scene->departures.count && items[scene->departed].time <= until)
+		registry_take(&scene->registry, items[scene->departed++].record);
+	if (scene->departed && scene->departed >= scene->departures.count / 2) {
+		scene->departures.count -= scene->departed;
+		memmove(items, items + scene->departed, scene->departures.count * sizeof(*items));
+		scene->departed = 0;
+	}
+}
+
+static int delay_exit(struct scene *scene, const struct item *item)
+{
+	struct departure departure = { item->fields.time + AFTERLIFE };
+	struct perf_event_header header = { PERF_RECORD_EXIT, 0, sizeof(departure.record) };
+
+	memcpy(departure.record, item->bytes, MIN(item->header.size, sizeof(departure.record)));
+	memcpy(departure.record, &header, sizeof(header));
+	pass_on_exits(scene, item->fields.time);
+	return vec_add(&scene->departures, departure);
+}
+
+/* A new task has that tid, or a thread's exec has given it the tid of its process. */
+static void cancel_exit(struct scene *scene, const struct item *item, size_t tid_offset)
+{
+	uint32_t tid = item->header.size >= tid_offset + sizeof(tid)
+			       ? load_u32(item->bytes + tid_offset)
+			       : 0;
+
+	if (!registry_has(&scene->registry, (pid_t)tid))
+		return;
+	for (size_t i = scene->departed; i < scene->departures.count; i++)
+		if (load_u32(scene->departures.items[i].record + EXIT_TID_OFFSET) == tid)
+			memset(scene->departures.items[i].record + sizeof(struct perf_event_header),
+			       0, sizeof(pid_t));
+}
+
+static int take_map(struct scene *scene, const struct item *item)
+{
+	uint16_t mode = item->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		return map_kernel_code(scene, item->bytes);
+	if (!(item->header.misc & PERF_RECORD_MISC_MMAP_DATA) && mode < PERF_RECORD_MISC_HYPERVISOR)
+		registry_take(&scene->registry, item->bytes);
+	return 0;
+}
+
+int scene_take(struct scene *scene, const struct item *item)
+{
+	switch (item->header.type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return take_map(scene, item);
+	case PERF_RECORD_KSYMBOL:
+		return take_program(scene, item->bytes);
+	case PERF_RECORD_EXIT:
+		return delay_exit(scene, item);
+	case PERF_RECORD_FORK:
+		cancel_exit(scene, item, EXIT_TID_OFFSET);
+		break;
+	case PERF_RECORD_COMM:
+		if (item->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+			cancel_exit(scene, item, COMM_TID_OFFSET);
+		break;
+	default:
+		return 0;
+	}
+	registry_take(&scene->registry, item->bytes);
+	return 0;
+}
+
+int scene_look(struct scene *scene, const struct record_fields *sample, struct setting *setting)
+{
+	struct remembered_view *remembered =
+		&scene->views[(uint32_t)sample->pid % REMEMBERED_VIEWS];
+	const struct task_state *task = &scene->last_task;
+
+	if (!scene->is_placed && place_recording(scene))
+		return -ENOMEM;
+	if (!task->name || sample->tid != scene->last_tid ||
+	    scene->registry.changes != scene->last_changes)
+		scene->last_task = registry_look_up(&scene->registry, sample->pid, sample->tid);
+	scene->last_tid = sample->tid;
+	scene->last_changes = scene->registry.changes;
+	if (task->space && remembered->version != task->space_version) {
+		view_drop(remembered->view);
+		*remembered = (struct remembered_view){ task->space_version,
+							make_view(scene, task->space, sample->pid,
+								  sample->time) };
+	}
+	if (!scene->kernel_view)
+		scene->kernel_view = make_view(scene, &scene->kernel, -1, sample->time);
+	*setting = (struct setting){ task->name[0] ? task->name
+				     : sample->tid ? "[unknown]"
+						   : "swapper",
+				     task->space ? remembered->view : NULL, scene->kernel_view };
+	return setting->kernel && (setting->user || !task->space) ? 0 : -ENOMEM;
+}

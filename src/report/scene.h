@@ -1,0 +1,68 @@
+/* What was mapped where, and each task's name, at the time that a recording has been read up to. */
+#pragma once
+
+#include "read/recording.h"
+#include "report/gallery.h"
+#include "sideband/registry.h"
+#include "symbol/id_table.h"
+
+#define REMEMBERED_VIEWS 1024
+
+/* The code in an address space at one moment. It never changes, so any thread may read it. */
+struct view {
+	size_t users; /* only the reading thread counts them */
+	size_t count;
+	struct area {
+		uint64_t start, end;
+		uint64_t bias; /* an address less this is the place in the image */
+		struct image *image;
+	} areas[];
+};
+
+const struct area *view_find(const struct view *view, uint64_t address);
+/* Both take NULL. */
+struct view *view_keep(struct view *view);
+void view_drop(struct view *view);
+
+struct departure {
+	uint64_t time;
+	uint8_t record[32];
+};
+
+struct scene {
+	const struct recording *recording;
+	struct gallery *gallery;
+	struct image_origin common; /* what all images of this recording share */
+	uint64_t file_time;
+	bool is_placed; /* `common` and `ids` are filled */
+	struct id_table ids;
+	struct registry registry;
+	VEC(struct departure) departures; /* exits that the registry has not been told yet */
+	size_t departed;
+	struct space kernel;
+	struct view *kernel_view; /* NULL after a change */
+	struct remembered_view {
+		uint64_t version;
+		struct view *view;
+	} views[REMEMBERED_VIEWS]; /* by pid */
+
+	/* Most samples are of the thread of the one before. */
+	pid_t last_tid;
+	uint64_t last_changes;
+	struct task_state last_task;
+};
+
+/* `path` is that of the recording. scene_free() is needed whatever this returns. */
+int scene_init(struct scene *scene, const struct recording *recording, const char *path,
+	       struct gallery *gallery);
+void scene_free(struct scene *scene);
+/* Any record but a sample. */
+int scene_take(struct scene *scene, const struct item *item);
+
+/* The name and the views last until the next call. `user` is NULL for a task without maps. */
+struct setting {
+	const char *name;
+	struct view *user, *kernel;
+};
+
+int scene_look(struct scene *scene, const struct record_fields *sample, struct setting *setting);

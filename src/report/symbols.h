@@ -1,0 +1,47 @@
+/* The functions of one binary, by address. */
+#pragma once
+
+#include <libelf.h>
+
+#include "base/buffer.h"
+#include "base/vec.h"
+
+struct image;
+
+struct symbol {
+	uint64_t start, end;
+	const struct image *image;
+	uint32_t name; /* an offset in the table's names */
+	uint32_t merit; /* of several at one address, the highest is kept */
+	uint32_t function; /* the profile's number for it, or 0; only the reading thread uses it */
+};
+
+/* All zeros is an empty table. Failure sticks in `names`. */
+struct symbols {
+	VEC(struct symbol) list;
+	struct buffer names;
+};
+
+/* Size 0 reaches to the next symbol, but not past `limit`. */
+void symbols_add(struct symbols *symbols, uint64_t start, uint64_t size, uint64_t limit,
+		 const char *name, uint32_t merit);
+/* For aliases: a symbol with a size, a strong and then a global one, fewer underscores, a longer
+ * name. */
+uint32_t symbol_merit(const char *name, bool has_size, bool is_weak, bool is_global);
+/* After the last was added. */
+void symbols_finish(struct symbols *symbols, const struct image *image);
+struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
+void symbols_free(struct symbols *symbols);
+
+/* elf_symbols.c. False if it has no such table. With `latest_wins` there are no aliases, only
+ * reuse. */
+bool symbols_add_table(struct symbols *symbols, Elf *elf, uint32_t section_type, bool latest_wins);
+void symbols_add_stubs(struct symbols *symbols, Elf *elf);
+
+/*
+ * kallsyms.c: the kernel's own if `module` is NULL, or else that module's. Addresses become
+ * distances from `base`, or from the symbol `anchor`, and the result is false if they are hidden.
+ * The table must be empty. It closes `fd`, which may be -1.
+ */
+bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *module, const char *anchor,
+			  uint64_t base);

@@ -1,0 +1,103 @@
+/* The top functions, for a terminal. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/report.h"
+
+#define BINARY_WIDTH_MAX 28
+
+static void print_sentences(const struct strings *sentences, const char *label, FILE *out)
+{
+	vec_for_each(sentence, sentences) {
+		fputs(label, out);
+		text_print(out, *sentence);
+		fputc('\n', out);
+	}
+}
+
+static void print_heading(const struct profile *profile, FILE *out)
+{
+	text_print(out, profile->event);
+	fprintf(out, ": %s sample%s", format_count(profile->amount.samples).text,
+		plural(profile->amount.samples));
+	if (profile->is_off_cpu)
+		fprintf(out, ", %.3f s blocked", to_seconds(profile->amount.weight));
+	fputc('\n', out);
+}
+
+static void print_imbalance(const struct profile *profile, FILE *out)
+{
+	const struct rank_amount *least = profile->ranks.items, *most = least;
+	double mean = 0;
+
+	if (profile->ranks.count < 2)
+		return;
+	vec_for_each(rank, &profile->ranks) {
+		least = rank->amount.weight < least->amount.weight ? rank : least;
+		most = rank->amount.weight > most->amount.weight ? rank : most;
+		mean += (double)rank->amount.weight / (double)profile->ranks.count;
+	}
+	if (mean > 0)
+		fprintf(out,
+			"%zu ranks: rank %d has %.2f times the mean, and rank %d has %.2f times\n",
+			profile->ranks.count, most->rank, (double)most->amount.weight / mean,
+			least->rank, (double)least->amount.weight / mean);
+}
+
+static void print_rows(const struct report *report, const struct profile *profile, size_t count,
+		       FILE *out)
+{
+	const struct function *functions = report->functions.list.items;
+	size_t width = strlen("binary");
+
+	for (size_t i = 0; i < count; i++)
+		width = MAX(width,
+			    strnlen(image_short_name(
+					    functions[profile->shares.items[i].function].image),
+				    BINARY_WIDTH_MAX));
+	fprintf(out, "\n%7s %7s %12s  %-*s  function\n", "self", "total", "samples", (int)width,
+		"binary");
+	for (const struct share *share = profile->shares.items;
+	     share < profile->shares.items + count; share++) {
+		const char *binary = image_short_name(functions[share->function].image);
+
+		fprintf(out, "%6.2f%% %6.2f%% %12s  ",
+			percent(share->self.weight, profile->amount.weight),
+			percent(share->total, profile->amount.weight),
+			format_count(share->self.samples).text);
+		text_print(out, binary);
+		fprintf(out, "%*s  ", (int)(width - strnlen(binary, width)), "");
+		text_print(out, functions[share->function].name);
+		fputc('\n', out);
+	}
+}
+
+static void print_verdict(const struct verdict *verdict, FILE *out)
+{
+	fprintf(out, "%zu recording%s, %s: %s sample%s, %s lost\n", verdict->recordings,
+		plural(verdict->recordings), verdict->incomplete ? "not complete" : "complete",
+		format_count(verdict->samples).text, plural(verdict->samples),
+		format_count(verdict->lost).text);
+	print_sentences(&verdict->damage, "damage: ", out);
+	print_sentences(&verdict->advice, "advice: ", out);
+}
+
+int report_print_table(const struct report *report, size_t most_rows, FILE *out)
+{
+	int err = 0;
+
+	print_verdict(&report->verdict, out);
+	vec_for_each(profile, &report->profiles) {
+		struct strings caveats = { 0 };
+
+		fputc('\n', out);
+		print_heading(profile, out);
+		print_imbalance(profile, out);
+		print_rows(report, profile, MIN(profile->shares.count, most_rows), out);
+		err |= report_list_caveats(report, profile, &caveats);
+		fputs(caveats.count ? "\n" : "", out);
+		print_sentences(&caveats, "", out);
+		strings_free(&caveats);
+	}
+	return err;
+}

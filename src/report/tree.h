@@ -1,0 +1,19 @@
+/* A profile's stacks as the frames of a flame graph, pruned to what a page can hold. */
+#pragma once
+
+#include "report/profile.h"
+
+struct node {
+	uint32_t function, depth;
+	struct amount amount; /* with all below it */
+};
+
+struct tree {
+	VEC(struct node) nodes; /* each before those that it calls */
+	size_t pruned; /* frames */
+	uint64_t pruned_weight; /* of the heaviest of them */
+};
+
+/* The stacks must be sorted. Frames that read the same are one. */
+int tree_grow(struct tree *tree, const struct profile *profile, const struct functions *functions,
+	      size_t most_nodes);
