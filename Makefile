@@ -22,7 +22,8 @@ LIBBPF ?= $(call once,LIBBPF,$(and $(shell command -v $(CLANG)), \
 	$(shell $(PKG_CONFIG) --atleast-version=0.8 libbpf && echo 1)))
 LIBDEBUGINFOD ?= $(call once,LIBDEBUGINFOD,$(and $(filter 1,$(LIBELF)),$(call has_header,elfutils/debuginfod.h)))
 LIBDW ?= $(call once,LIBDW,$(and $(filter 1,$(LIBELF)),$(call has_header,elfutils/libdw.h)))
-LIBIBERTY ?= $(call once,LIBIBERTY,$(and $(filter 1,$(LIBDW)),$(call has_header,libiberty/demangle.h)))
+LIBIBERTY ?= $(call once,LIBIBERTY,$(and $(filter 1,$(LIBDW)),\
+	$(or $(call has_header,libiberty/demangle.h),$(call has_header,libiberty.h))))
 if_built = $(if $(filter 1,$($(1))),$(2))
 OPTIONAL = $(strip $(call if_built,LIBPFM,libpfm4) $(call if_built,LIBELF,libelf) \
 	$(call if_built,LIBBPF,libbpf) $(call if_built,LIBDEBUGINFOD,libdebuginfod) \
@@ -46,7 +47,8 @@ LINK = $(CC) $(SANITIZERS) -pthread $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 CLI_OBJECTS = $(call objects,$(wildcard src/cli/*.c))
-CORE_OBJECTS = $(call objects,$(filter-out src/cli/% %.bpf.c,$(wildcard src/*/*.c)))
+CORE_OBJECTS = $(call objects,$(filter-out src/cli/% %.bpf.c $(if $(call if_built,LIBDW,yes),,src/report/%), \
+	$(wildcard src/*/*.c)))
 READER_OBJECTS = $(call objects,$(addprefix src/,$(addsuffix .c, \
 	base/buffer base/error base/file base/heap base/map base/text base/units base/vec \
 	format/container format/header format/layout format/note format/sample \

@@ -1,6 +1,6 @@
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT = $(call objects,tests/unit/support.c)
-JOBS = $(addprefix $(BUILD)/jobs/,calls confine relay listen nudge naps lineage kernel_spin regions faults.so dump)
+JOBS = $(addprefix $(BUILD)/jobs/,calls confine relay listen nudge naps lineage kernel_spin regions shapes faults.so dump)
 FUZZERS = $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 PYTEST = PERFSTREAM_BUILD=$(abspath $(BUILD)) PERF=$(PERF) $(PYTHON) -B -m pytest -c tests/pytest.ini

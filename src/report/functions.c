@@ -4,7 +4,11 @@
 
 #ifdef HAVE_LIBIBERTY
 #define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Fedora has it */
+#endif
 #endif
 
 /* Without parameters, as perf shows them. What follows an @ is no part of the mangled name. */

@@ -29,6 +29,12 @@ static bool belongs_to(const struct line *line, const char *module)
 	return module ? line->module && strcmp(line->module, module) == 0 : !line->module;
 }
 
+/* Any other symbol reaches to the next. */
+static bool is_end_of_code(const char *name)
+{
+	return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
+}
+
 bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *module, const char *anchor,
 			  uint64_t base)
 {
@@ -47,8 +53,8 @@ bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *module, c
 		/* Of several at one address, the last is the function, and the others mark a place.
 		 */
 		if (strchr("tTwW", line.type))
-			symbols_add(symbols, line.address, 0, UINT64_MAX, line.name,
-				    (uint32_t)symbols->list.count);
+			symbols_add(symbols, line.address, is_end_of_code(line.name), UINT64_MAX,
+				    line.name, (uint32_t)symbols->list.count);
 	}
 	if (file)
 		fclose(file);

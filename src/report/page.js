@@ -400,7 +400,7 @@ function listen() {
     state.rows *= 4;
     drawTable();
   };
-  document.onkeydown = (event) => event.key === "Escape" && zoomTo(0);
+  document.addEventListener("keydown", (event) => event.key === "Escape" && zoomTo(0));
   window.onresize = () => [drawFlame, drawRanks, drawHeat].forEach((draw) => draw());
 }
 

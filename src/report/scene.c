@@ -149,6 +149,15 @@ static uint64_t identify_user_code(const struct mapping *mapping, pid_t pid,
 	return 0;
 }
 
+/* The kernel's map ends before its start-up code, in which the first CPU's idle task began. */
+static void widen_kernel(struct view *view)
+{
+	for (struct area *area = view->areas; area < view->areas + view->count; area++)
+		if (area->image->origin.kind == IMAGE_KERNEL)
+			area->end =
+				area + 1 < view->areas + view->count ? area[1].start : UINT64_MAX;
+}
+
 /* `pid` is -1 for the kernel. NULL without memory. */
 static struct view *make_view(struct scene *scene, const struct space *space, pid_t pid,
 			      uint64_t time)
@@ -177,6 +186,7 @@ static struct view *make_view(struct scene *scene, const struct space *space, pi
 			return NULL;
 		}
 	}
+	widen_kernel(view);
 	return view;
 }
 

@@ -34,10 +34,17 @@ def name_of_frame(line):
     return binary if binary.startswith("[") else f"[{os.path.basename(binary)}]"
 
 
+def script_with_stacks(path):
+    """New versions demangle with parameters, so that is done here. Old ones mark a cut stack."""
+    fields = ("-F", "comm,ip,sym,dso", "--no-inline", "--no-demangle", "--max-stack=1024")
+    text = perf("script", *fields, path=path)
+    text = re.sub(r"\tffffffffffffffff \[unknown\].*\n", "", text)
+    return run("c++filt", "--no-params", "--no-verbose", input=text).stdout
+
+
 def folded_by_perf(path=OUT):
-    text = perf("script", "--no-inline", "--max-stack=1024", "-F", "comm,ip,sym,dso", path=path)
     found = collections.Counter()
-    for block in text.strip("\n").split("\n\n"):
+    for block in script_with_stacks(path).strip("\n").split("\n\n"):
         comm, *frames = block.strip("\n").split("\n")
         found[(comm.strip(), *map(name_of_frame, reversed(frames)))] += 1
     return found
