@@ -92,7 +92,7 @@ $(BUILD)/libperfstream.a: $(READER_OBJECTS)
 	$(Q)$(shell $(CC) -print-prog-name=objcopy) -w -G 'perfstream_*' $(BUILD)/libperfstream.o
 	$(Q)rm -f $@ && $(AR) rcs $@ $(BUILD)/libperfstream.o
 
-setup: ## install the packages for building and testing (Debian and Ubuntu)
+setup: ## install the packages for building and testing (Debian, Ubuntu, Fedora, RHEL)
 	$(Q)tools/setup
 
 clean: ## remove build/
@@ -101,7 +101,7 @@ clean: ## remove build/
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
-include tests/tests.mk bench/bench.mk tools/tools.mk
+include tests/tests.mk bench/bench.mk tools/tools.mk packaging/install.mk
 -include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/tests/*/*.d $(BUILD)/bench/*.d)
 
 .PHONY: all setup clean help

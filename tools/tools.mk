@@ -1,11 +1,12 @@
 C_SOURCES = $(wildcard src/*/*.c tests/*/*.c bench/*.c)
 C_HEADERS = $(wildcard src/*/*.h tests/*/*.h include/*/*.h)
 PYTHON_SOURCES = $(wildcard bench/*.py tests/*/*.py)
-SHELL_SOURCES = .ci/run tests/fuzz/run tests/guest/common $(wildcard tests/guest/*cases) tests/slurm/cluster \
+SHELL_SOURCES = .ci/run packaging/perfstream.bash $(wildcard packaging/make-*) \
+	tests/fuzz/run tests/guest/common $(wildcard tests/guest/*cases) tests/slurm/cluster \
 	$(filter-out %.mk,$(wildcard tools/*))
 
-demo: all ## record a real program and show its profile
-	$(Q)tools/demo $(BUILD) $(PYTHON) $(PERF)
+demo: all ## record a real program and make its flame graph
+	$(Q)tools/demo $(BUILD) $(PYTHON)
 
 lint: lint-style $(C_SOURCES:%=tidy/%) ## formatting, clang-tidy, and the linters for shell and Python
 

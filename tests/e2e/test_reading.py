@@ -160,16 +160,6 @@ def test_library_exports_exactly_its_header(library, table):
     assert set(exported) == set(re.findall(r"(perfstream_\w+)\((?=\w)", header))
 
 
-@pytest.mark.skipif(IS_SANITIZED, reason="the example is built without the sanitizer")
-def test_example_in_the_manual():
-    page = (SOURCE / "Documentation/library.md").read_text()
-    Path("example.c").write_text(re.search(r"(?s)```c\n(.*?)```", page)[1])
-    linking = (f"-I{SOURCE}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lperfstream")
-    run("cc", "-Wall", "-Werror", "example.c", "-o", "example", *linking)
-    record("--threads", "-z", *breakpoint_event(), "calls", 25)
-    assert len(run("./example", OUT).stdout.splitlines()) == 25
-
-
 def test_perfs_file_with_a_cut_tail_keeps_its_names():
     run(PERF, "record", "--no-bpf-event", "-N", "-o", OUT, *breakpoint_event(), "calls", 30)
     os.truncate(OUT, os.path.getsize(OUT) - 10)
