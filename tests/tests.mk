@@ -32,15 +32,23 @@ check: check-unit ## run the tests; those that need root are skipped without it
 check-unit: $(UNIT_TESTS)
 	$(Q)for test in $^; do timeout 300 $$test || exit; done
 
-check-e2e: all $(JOBS) $(BUILD)/bench/scale $(BUILD)/bench/timed
+tested-programs: all $(JOBS) $(BUILD)/bench/scale $(BUILD)/bench/timed
+
+check-e2e: tested-programs
 	$(Q)$(PYTEST) -m 'not stress' $(PYTEST_FLAGS) tests/e2e
 
+WITH_ASAN = --no-print-directory BUILD=$(BUILD)/asan SANITIZE=address,undefined
+WITH_TSAN = --no-print-directory BUILD=$(BUILD)/tsan SANITIZE=thread
+
+sanitized-programs: fuzzers
+	$(Q)$(MAKE) $(WITH_ASAN) tested-programs $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%)
+	$(Q)$(MAKE) $(WITH_TSAN) tested-programs
+
 check-asan: ## the same under AddressSanitizer and UBSan
-	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/asan SANITIZE=address,undefined check
+	$(Q)$(MAKE) $(WITH_ASAN) check
 
 check-tsan: ## the tests of the threads under ThreadSanitizer
-	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/tsan SANITIZE=thread \
-		PYTEST_FLAGS="-m 'threads and not stress'" check-e2e
+	$(Q)$(MAKE) $(WITH_TSAN) PYTEST_FLAGS="-m 'threads and not stress'" check-e2e
 
 check-guest: all $(JOBS) ## the tests in an emulated server with 32 CPUs and Debian's kernel
 	$(Q)$(PYTEST) $(PYTEST_FLAGS) tests/guest/test_guest.py
@@ -79,4 +87,4 @@ fuzz-%: fuzzers $(BUILD)/perfstream $(BUILD)/jobs/calls
 fuzz: $(FUZZERS:%=fuzz-%) ## run each fuzzer for FUZZ_SECONDS, ten minutes unless set
 
 .PHONY: check check-unit check-e2e check-asan check-tsan check-guest check-huge check-arm64 \
-	check-slurm stress fuzzers fuzz
+	check-slurm stress fuzzers fuzz tested-programs sanitized-programs

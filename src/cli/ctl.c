@@ -11,6 +11,7 @@
 #include "perfstream/control.h"
 #include "record/control.h"
 
+#define PROBE_SECONDS 3
 #define RETRY_INTERVAL (10 * MILLISECOND)
 #define LISTENING " 00010000 " /* among the columns of /proc/net/unix */
 
@@ -50,10 +51,9 @@ static const struct option_table table = {
 	.stops_at_first_word = true,
 };
 
-/* Leaves the answer as a string. -ESRCH if the recorder has gone. */
-static int ask(const char *name, const char *command, struct buffer *answer, struct error *error)
+/* Leaves the answer as a string, and closes `fd`. -ESRCH if the recorder has gone. */
+static int ask(int fd, const char *command, struct buffer *answer, struct error *error)
 {
-	int fd = perfstream_connect_(name);
 	char verdict = (char)(fd < 0 ? 0 : perfstream_ask_(fd, command)), part[4096];
 	ssize_t got;
 
@@ -73,26 +73,28 @@ static int ask(const char *name, const char *command, struct buffer *answer, str
 	return verdict == '+' ? 0 : fail(error, EINVAL, "%s", answer->bytes);
 }
 
-/* Anyone may have bound such a name, so each has to prove itself. */
-static bool is_wanted(const struct ctl_settings *settings, const char *name)
+/* Anyone may have bound such a name, so each has to prove itself. One may be stopped, or stuck. */
+static bool is_wanted(const struct ctl_settings *settings, const char *name, size_t *silent)
 {
+	int fd = perfstream_connect_(name);
+	uint64_t asked_at = clock_now();
 	struct buffer path = { 0 };
 	struct error ignored;
 	bool is_so;
 
-	if (!settings->output) {
-		int fd = perfstream_connect_(name);
-
+	if (fd < 0 || !settings->output)
 		return fd >= 0 && close(fd) == 0;
-	}
-	is_so = ask(name, "path", &path, &ignored) == 0 &&
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ PROBE_SECONDS },
+		   sizeof(struct timeval));
+	is_so = ask(fd, "path", &path, &ignored) == 0 &&
 		strcmp((const char *)path.bytes, settings->real_output) == 0;
+	*silent += clock_now() - asked_at > PROBE_SECONDS * SECOND / 2;
 	buffer_free(&path);
 	return is_so;
 }
 
 static int list_recorders(const struct ctl_settings *settings, struct strings *names,
-			  struct error *error)
+			  size_t *silent, struct error *error)
 {
 	struct buffer sockets = { 0 };
 	int err = file_read(AT_FDCWD, "/proc/net/unix", &sockets);
@@ -104,7 +106,8 @@ static int list_recorders(const struct ctl_settings *settings, struct strings *n
 	for (char *rest = (char *)sockets.bytes; rest && !err;) {
 		char *line = strsep(&rest, "\n"), *name = strstr(line, prefix);
 
-		if (name && strstr(line, LISTENING) && is_wanted(settings, name + strlen(" @")))
+		if (name && strstr(line, LISTENING) &&
+		    is_wanted(settings, name + strlen(" @"), silent))
 			err = strings_add(names, name + strlen(" @"));
 	}
 	buffer_free(&sockets);
@@ -139,14 +142,21 @@ static int find_recorder(const struct ctl_settings *settings, struct strings *na
 {
 	const char *own = getenv(PERFSTREAM_CONTROL_VARIABLE);
 	uint64_t deadline = clock_now() + settings->patience;
+	size_t silent = 0;
 	int err;
 
 	if (own && own[0] && !settings->pid && !settings->output)
 		return strings_add(names, own) ? fail_memory(error) : 0;
-	while (!(err = list_recorders(settings, names, error)) && !names->count &&
+	while (!(err = list_recorders(settings, names, &silent, error)) && !names->count &&
 	       clock_now() < deadline && (!settings->pid || kill((pid_t)settings->pid, 0) == 0))
 		clock_sleep(RETRY_INTERVAL);
-	return err || names->count == 1 ? err : refuse_choice(settings, names, error);
+	if (err || names->count == 1)
+		return err;
+	err = refuse_choice(settings, names, error);
+	if (silent)
+		error_hint(error, "a recorder did not answer in %d s; -p PID waits for it",
+			   PROBE_SECONDS);
+	return err;
 }
 
 /* It may not exist yet. */
@@ -201,7 +211,7 @@ static int steer(struct ctl_settings *settings, char **words, int count, struct 
 	if (!err)
 		err = find_recorder(settings, &names, error);
 	if (!err)
-		err = ask(names.items[0], line, &answer, error);
+		err = ask(perfstream_connect_(names.items[0]), line, &answer, error);
 	if (!err)
 		print_answer(line, (const char *)answer.bytes);
 	buffer_free(&answer);

@@ -21,6 +21,14 @@ static int set_build_id_mode(struct record_settings *settings, const char *mode,
 	return fail(error, EINVAL, "not one of cache, no-cache, skip and mmap");
 }
 
+static int set_debuginfod(struct build_id_options *ids, const char *urls, struct error *error)
+{
+	int err = debuginfod_choose(&ids->debuginfod, urls, error);
+
+	ids->debuginfod_is_optional = true;
+	return err == -ENOMEM ? err : 0;
+}
+
 static int apply_setting(void *context, const char *key, const char *value, struct error *error)
 {
 	struct record_settings *settings = context;
@@ -33,7 +41,7 @@ static int apply_setting(void *context, const char *key, const char *value, stru
 	if (strcasecmp(key, "record.build-id") == 0)
 		return set_build_id_mode(settings, value, error);
 	if (strcasecmp(key, "record.debuginfod") == 0)
-		return debuginfod_choose(&settings->record.build_ids.debuginfod, value, error);
+		return set_debuginfod(&settings->record.build_ids, value, error);
 
 	if (strncasecmp(key, "record.", strlen("record.")) == 0 &&
 	    strcasecmp(key, "record.aio") != 0)

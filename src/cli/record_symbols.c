@@ -78,11 +78,23 @@ static int check_needs(const struct record_options *options, struct error *error
 	return 0;
 }
 
+/* A standing setting must not refuse a command line that keeps no copies. */
+static void drop_unusable_debuginfod(struct record_options *options)
+{
+	struct build_id_options *ids = &options->build_ids;
+	struct error ignored;
+
+	if (ids->debuginfod && ids->debuginfod_is_optional &&
+	    (check_needs(options, &ignored) || debuginfod_check(&ignored)))
+		debuginfod_choose(&ids->debuginfod, NULL, &ignored);
+}
+
 int record_symbols_reconcile(struct record_options *options, struct error *error)
 {
 	struct build_id_options *ids = &options->build_ids;
 	int err = choose_cache(ids, error);
 
+	drop_unusable_debuginfod(options);
 	if (!err)
 		err = check_needs(options, error);
 	if (!err && ids->vmlinux)

@@ -256,6 +256,7 @@ int take_milliseconds(const struct option_use *use)
 
 int take_debuginfod(const struct option_use *use)
 {
+	((struct record_settings *)use->settings)->record.build_ids.debuginfod_is_optional = false;
 	return debuginfod_choose(use->field,
 				 use->is_negated ? NULL
 				 : use->text	 ? use->text

@@ -17,6 +17,7 @@ struct build_id_options {
 	char *cache; /* NULL for ~/.debug */
 	const char *vmlinux;
 	char *debuginfod; /* URLs; NULL for no network */
+	bool debuginfod_is_optional; /* it comes from perf's configuration */
 };
 
 struct collector_setup {

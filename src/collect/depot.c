@@ -43,7 +43,7 @@ void depot_note_bundle_failure(struct depot *depot, int err)
 	keep_first(&depot->bundle_failure, err);
 }
 
-bool depot_lacks(const struct depot *depot, const struct cache_entry *entry)
+bool depot_wants(const struct depot *depot, const struct cache_entry *entry)
 {
 	return depot_has_bundle(depot) ||
 	       (entry->id.size && depot->cache && !cache_has(depot->cache, entry));

@@ -24,7 +24,7 @@ static inline bool depot_has_bundle(const struct depot *depot)
 	return depot->recording >= 0;
 }
 
-bool depot_lacks(const struct depot *depot, const struct cache_entry *entry);
+bool depot_wants(const struct depot *depot, const struct cache_entry *entry);
 /* Whether the cache has other code under the binary's id. */
 bool depot_contradicts(const struct depot *depot, const struct cache_entry *entry, int fd);
 

@@ -167,9 +167,9 @@ void findings_report(struct findings *findings, bool maps_have_ids)
 static int fetch(const struct finding *finding, struct debuginfod *servers, struct depot *depot)
 {
 	struct cache_entry entry = { finding->path, "debug", finding->id };
-	int fd = depot_lacks(depot, &entry) ? debug_file_open(&finding->id, -1, finding->path) : -1;
+	int fd = depot_wants(depot, &entry) ? debug_file_open(&finding->id, -1, finding->path) : -1;
 
-	if (fd >= 0 || !depot_lacks(depot, &entry) || finding->path[0] != '/' ||
+	if (fd >= 0 || !depot_wants(depot, &entry) || finding->path[0] != '/' ||
 	    finding->is_kernel) {
 		file_close(&fd);
 		return 0;

@@ -48,7 +48,7 @@ struct note_writer {
 
 #define TAGS_MAX 256
 
-/* Then as text: the job's id, and the ranks that were to be recorded. Either may be empty. */
+/* Then as text: the job's id, the ranks to be recorded, and the launch's id. Any may be empty. */
 struct note_origin {
 	uint64_t event_time, wall_time; /* the same moment */
 	int32_t rank; /* -1 if unknown */

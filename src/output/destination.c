@@ -329,17 +329,29 @@ void destination_discard(const struct destination *destination)
 		occupant_remove(destination->parent, destination->staging_name);
 }
 
-void destination_real_path(const struct destination *destination, char path[PATH_MAX])
+static void path_of(int fd, char path[PATH_MAX])
 {
 	char link[32];
 	ssize_t length;
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d",
-		 destination->is_in_place ? destination->fd : destination->parent);
-	length = readlink(link, path, PATH_MAX - NAME_MAX - 2);
-	length = length > 1 ? length : 0; /* the root has its slash already */
-	snprintf(path + length, NAME_MAX + 2, "%s%s", destination->is_in_place ? "" : "/",
-		 destination->is_in_place ? "" : destination->name);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	length = readlink(link, path, PATH_MAX - 1);
+	path[MAX(length, 0)] = '\0';
+}
+
+void destination_real_path(const struct destination *destination, char path[PATH_MAX])
+{
+	size_t length;
+
+	path_of(destination->is_in_place ? destination->fd : destination->parent, path);
+	length = strcmp(path, "/") == 0 ? 0 : strlen(path);
+	if (!destination->is_in_place)
+		snprintf(path + length, PATH_MAX - length, "/%s", destination->name);
+}
+
+void destination_present_path(const struct destination *destination, char path[PATH_MAX])
+{
+	path_of(destination->fd, path);
 }
 
 void destination_close(struct destination *destination)

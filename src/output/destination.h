@@ -43,5 +43,7 @@ bool destination_publish_aside(struct destination *destination);
 void destination_note_name(struct destination *destination, const char *name);
 /* The absolute path that the recording has once it is published. */
 void destination_real_path(const struct destination *destination, char path[PATH_MAX]);
+/* The one that it has now, whoever renamed it. */
+void destination_present_path(const struct destination *destination, char path[PATH_MAX]);
 
 void destination_close(struct destination *destination);

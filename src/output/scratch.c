@@ -21,10 +21,10 @@ int scratch_open(struct scratch *scratch, const char *folder, const struct outpu
 	/* Other users and jobs share such folders. */
 	snprintf(scratch->folder, sizeof(scratch->folder), "%s/perfstream-XXXXXX", folder);
 	if (!folder[0] || !mkdtemp(scratch->folder)) {
+		err = folder[0] ? errno : ENOENT;
 		scratch->folder[0] = '\0';
-		return fail(error, folder[0] ? errno : ENOENT,
-			    "--scratch: cannot write to '%s': %s", folder,
-			    strerror(folder[0] ? errno : ENOENT));
+		return fail(error, err, "--scratch: cannot write to '%s': %s", folder,
+			    strerror(err));
 	}
 	snprintf(scratch->path, sizeof(scratch->path), "%s/%s", scratch->folder,
 		 name[0] == '.' ? "perf.data" : name);
@@ -106,6 +106,22 @@ static int copy_folder(int from, int to)
 	return err ? err : make_durable(to);
 }
 
+/* The job may have cleared its folder, and with it the place that we hold. */
+static int publish(struct output *place, struct error *error)
+{
+	const struct destination *destination = &place->destination;
+	int err;
+
+	place->ward->duty = DUTY_STAMP;
+	err = destination_publish(destination, error);
+	if (!err && !destination->is_in_place &&
+	    !file_is_at(destination->fd, destination->parent, destination->name,
+			AT_SYMLINK_NOFOLLOW))
+		return fail(error, ENOENT, "cannot move the recording to %s: its place was removed",
+			    destination->path);
+	return err;
+}
+
 int scratch_move(struct scratch *scratch, const struct destination *local, struct archive *archive,
 		 struct error *error)
 {
@@ -118,10 +134,8 @@ int scratch_move(struct scratch *scratch, const struct destination *local, struc
 			       place->destination.path, strerror(-err));
 	if (err && local->form == FORM_DIRECTORY)
 		occupant_remove_files(place->destination.fd);
-	if (!err) {
-		place->ward->duty = DUTY_STAMP;
-		err = destination_publish(&place->destination, error);
-	}
+	if (!err)
+		err = publish(place, error);
 	place->is_published = !err;
 	if (!err)
 		err = output_retire(place, archive, error);

@@ -48,7 +48,8 @@ int stamp_check(const struct destination *destination, struct error *error)
 			    "-o %s: with a timestamp, the name may have %zu bytes",
 			    destination->path, NAME_MAX - strlen(LONGEST_SUFFIX));
 	occupant_inspect(destination->parent, destination->name, &occupant);
-	if (occupant.is_fixed || faccessat(destination->parent, ".", W_OK, AT_EACCESS))
+	if (occupant.is_fixed || destination->is_in_place ||
+	    faccessat(destination->parent, ".", W_OK, AT_EACCESS))
 		return fail(error, EBUSY,
 			    "-o %s cannot be renamed, as pieces are: use -o %s/perf.data",
 			    destination->path, destination->path);

@@ -21,10 +21,9 @@ static const struct launcher {
 	{ "PBS_VNODENUM" },
 };
 
-static const char *const job_variables[] = {
-	"SLURM_JOB_ID",	  "PBS_JOBID", "LSB_JOBID", "OMPI_MCA_ess_base_jobid",
-	"PMIX_NAMESPACE", "PMI_JOBID",
-};
+static const char *const job_variables[] = { "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID" };
+static const char *const run_variables[] = { "OMPI_MCA_ess_base_jobid", "PMIX_NAMESPACE",
+					     "PMI_JOBID" };
 
 /* Empty if it is not set. */
 static const char *variable(const char *name)
@@ -80,15 +79,26 @@ static void read_rank(struct launch *launch)
 	}
 }
 
+static const char *first_set(const char *const *names, size_t count, const char *otherwise)
+{
+	for (size_t i = 0; i < count; i++)
+		if (variable(names[i])[0])
+			return variable(names[i]);
+	return otherwise;
+}
+
 void launch_read(struct launch *launch)
 {
 	*launch = (struct launch){ .rank = -1 };
 	read_rank(launch);
-	for (size_t i = 0; i < ARRAY_SIZE(job_variables) && !launch->job[0]; i++)
-		snprintf(launch->job, sizeof(launch->job), "%s", variable(job_variables[i]));
+	snprintf(launch->run, sizeof(launch->run), "%s",
+		 first_set(run_variables, ARRAY_SIZE(run_variables), ""));
+	snprintf(launch->job, sizeof(launch->job), "%s",
+		 first_set(job_variables, ARRAY_SIZE(job_variables), launch->run));
 	if (!is_started_by_slurm())
 		return;
 	snprintf(launch->step, sizeof(launch->step), "%s", variable("SLURM_STEP_ID"));
+	snprintf(launch->run, sizeof(launch->run), "%s", launch->step);
 	if (!launch->ranks)
 		launch->ranks = largest_count(variable("SLURM_STEP_NUM_TASKS"));
 }

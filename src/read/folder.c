@@ -32,6 +32,17 @@ static bool starts_like_a_recording(const char *path)
 	return magic == FILE_MAGIC || magic == __builtin_bswap64(FILE_MAGIC);
 }
 
+/* Ranks that write to data.%r leave whole recordings under the names of streams. */
+static bool has_first_stream(const char *folder)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/" STREAM_PREFIX "0", folder);
+	return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+	       !(S_ISREG(status.st_mode) && starts_like_a_recording(path));
+}
+
 bool path_is_folder(const char *path)
 {
 	char header[PATH_MAX];
@@ -41,7 +52,7 @@ bool path_is_folder(const char *path)
 	if (stat(path, &status) || !S_ISDIR(status.st_mode))
 		return false;
 	return !starts_like_a_recording(header) && !has_entry(path, SIDE_BAND_FILE) &&
-	       !has_entry(path, STREAM_PREFIX "0");
+	       !has_first_stream(path);
 }
 
 static bool is_passed_over(const char *name)

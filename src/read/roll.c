@@ -86,6 +86,7 @@ static void take_origin(struct roll_entry *entry, const struct recording *record
 
 	entry->host = copy_unless_empty(feature_take_string(&host));
 	entry->job = copy_unless_empty(story->job);
+	entry->run = copy_unless_empty(story->run);
 	entry->chosen_ranks = copy_unless_empty(story->chosen_ranks);
 	entry->rank = story_rank(story);
 	entry->rank_count = story->origin.ranks;
@@ -141,10 +142,17 @@ static int compare_texts(const char *a, const char *b)
 	return strverscmp(a ? a : "", b ? b : "");
 }
 
+static int compare_runs(const struct roll_entry *first, const struct roll_entry *second)
+{
+	int order = compare_texts(first->job, second->job);
+
+	return order ? order : compare_texts(first->run, second->run);
+}
+
 static int compare_entries(const void *a, const void *b)
 {
 	const struct roll_entry *first = a, *second = b;
-	int order = compare_texts(first->job, second->job);
+	int order = compare_runs(first, second);
 
 	if (!order)
 		order = (first->rank > second->rank) - (first->rank < second->rank);
@@ -155,6 +163,7 @@ static void free_entry(struct roll_entry *entry)
 {
 	free(entry->host);
 	free(entry->job);
+	free(entry->run);
 	free(entry->chosen_ranks);
 	free(entry->damage);
 }
@@ -180,8 +189,7 @@ static void join_pieces(struct roll *roll)
 	qsort(entries, roll->entries.count, sizeof(*entries), compare_entries);
 	for (struct roll_entry *entry = entries + 1; entry < entries + roll->entries.count;
 	     entry++) {
-		if (entry->rank >= 0 && entry->rank == last->rank &&
-		    compare_texts(entry->job, last->job) == 0)
+		if (entry->rank >= 0 && entry->rank == last->rank && compare_runs(entry, last) == 0)
 			absorb(last, entry);
 		else
 			*++last = *entry;
@@ -196,7 +204,7 @@ static int find_missing(struct roll *roll)
 
 	while (entry < last && entry->rank < 0)
 		entry++;
-	if (compare_texts(entry->job, last->job) != 0)
+	if (compare_runs(entry, last) != 0)
 		return 0;
 	for (int rank = 0; rank < (int)MIN(last->rank_count, ROLL_RANKS_MAX); rank++) {
 		bool is_chosen = true;

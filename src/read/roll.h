@@ -11,7 +11,7 @@
 struct roll_entry {
 	const char *path; /* of the first */
 	size_t recordings;
-	char *host, *job; /* NULL if unknown */
+	char *host, *job, *run; /* NULL if unknown */
 	int rank;
 	uint32_t rank_count;
 	char *chosen_ranks;

@@ -46,7 +46,9 @@ static int take_origin(struct story *story, struct note *note)
 			  ? take_text(note, &story->job)
 			  : -EBADMSG;
 
-	return err ? err : take_text(note, &story->chosen_ranks);
+	if (!err)
+		err = take_text(note, &story->chosen_ranks);
+	return err ? err : take_text(note, &story->run);
 }
 
 static int take_tag(struct story *story, struct note *note)
@@ -124,6 +126,7 @@ void story_free(struct story *story)
 	vec_free(&story->gaps);
 	strings_free(&story->tags);
 	free(story->job);
+	free(story->run);
 	free(story->chosen_ranks);
 	free(story->layout);
 	free(story->failure);

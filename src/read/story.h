@@ -19,7 +19,7 @@ struct story {
 	struct note_start start;
 	char *layout;
 	struct note_origin origin;
-	char *job, *chosen_ranks; /* NULL without an origin note */
+	char *job, *chosen_ranks, *run; /* NULL without an origin note */
 	struct strings tags; /* a key, its value, the next key */
 	VEC(struct story_writer) writers;
 	VEC(struct note_gap) gaps; /* the first STORY_GAPS_MAX */

@@ -64,6 +64,7 @@ static void put_origin(struct buffer *out, const struct record_options *options,
 
 	buffer_put_text(out, options->launch.job);
 	buffer_put_text(out, options->chosen_ranks ? options->chosen_ranks : "");
+	buffer_put_text(out, options->launch.run);
 	record_end(out, record, 0);
 	vec_for_each(tag, &options->tags) {
 		size_t key_length = strcspn(*tag, "=");

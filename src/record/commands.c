@@ -8,7 +8,7 @@
 
 #define ANSWERS_LATER 1
 
-struct order {
+struct errand {
 	struct session *session;
 	struct caller *caller;
 	const char *argument; /* empty for none */
@@ -24,35 +24,35 @@ static bool is_named(const struct event *event, const char *name)
 		(event->name[strlen(name)] == ':' && (!event->tracepoint || strchr(name, ':'))));
 }
 
-static int switch_sampling(struct order *order, bool enable)
+static int switch_sampling(struct errand *errand, bool enable)
 {
-	const struct event_list *events = &order->session->options->events;
-	bool is_known = !order->argument[0];
+	const struct event_list *events = &errand->session->options->events;
+	bool is_known = !errand->argument[0];
 
 	if (is_known)
-		gaps_switch_sampling(order->session, ALL_EVENTS, enable);
-	for (size_t i = 0; i < events->count && order->argument[0]; i++) {
-		if (is_named(&events->items[i], order->argument)) {
-			gaps_switch_sampling(order->session, (int)i, enable);
+		gaps_switch_sampling(errand->session, ALL_EVENTS, enable);
+	for (size_t i = 0; i < events->count && errand->argument[0]; i++) {
+		if (is_named(&events->items[i], errand->argument)) {
+			gaps_switch_sampling(errand->session, (int)i, enable);
 			is_known = true;
 		}
 	}
 	if (!is_known)
-		return fail(&order->error, EINVAL, "no event is named '%s'; evlist shows them",
-			    order->argument);
-	log_at(order->caller->speaks_like_perf ? LOG_NORMAL : LOG_VERBOSE, "%s %s",
-	       order->argument[0] ? order->argument : "events", enable ? "enabled" : "disabled");
+		return fail(&errand->error, EINVAL, "no event is named '%s'; evlist shows them",
+			    errand->argument);
+	log_at(errand->caller->speaks_like_perf ? LOG_NORMAL : LOG_VERBOSE, "%s %s",
+	       errand->argument[0] ? errand->argument : "events", enable ? "enabled" : "disabled");
 	return 0;
 }
 
-static int obey_enable(struct order *order)
+static int obey_enable(struct errand *errand)
 {
-	return switch_sampling(order, true);
+	return switch_sampling(errand, true);
 }
 
-static int obey_disable(struct order *order)
+static int obey_disable(struct errand *errand)
 {
-	return switch_sampling(order, false);
+	return switch_sampling(errand, false);
 }
 
 static void list_event(const struct event_list *events, size_t index, char style, FILE *out)
@@ -76,73 +76,79 @@ static void list_event(const struct event_list *events, size_t index, char style
 	fputs(!shows_group ? "\n" : ends_group ? "}\n" : ",", out);
 }
 
-static int obey_evlist(struct order *order)
+static int obey_evlist(struct errand *errand)
 {
-	const struct event_list *events = &order->session->options->events;
-	const char *flag = order->argument;
+	const struct event_list *events = &errand->session->options->events;
+	const char *flag = errand->argument;
 
 	if (flag[0] && (strlen(flag) != 2 || flag[0] != '-' || !strchr("vgF", flag[1])))
-		return fail(&order->error, EINVAL, "evlist takes -v, -g or -F, and not '%s'", flag);
+		return fail(&errand->error, EINVAL, "evlist takes -v, -g or -F, and not '%s'",
+			    flag);
 	for (size_t i = 0; i < events->count; i++)
 		list_event(events, i, (char)(flag[0] ? flag[1] : 0),
-			   order->caller->speaks_like_perf ? stderr : order->out);
+			   errand->caller->speaks_like_perf ? stderr : errand->out);
 	return 0;
 }
 
-static int obey_rotate(struct order *order)
+static int obey_rotate(struct errand *errand)
 {
-	struct session *session = order->session;
+	struct session *session = errand->session;
 
 	if (!session->options->rotation.is_possible)
-		return fail(&order->error, EINVAL,
+		return fail(&errand->error, EINVAL,
 			    "this recording has no pieces: that needs --switch-output or "
 			    "--overwrite, and a file");
 	session->rotation.is_wanted = true;
-	order->caller->awaited_piece = session->piece->number;
+	errand->caller->awaited_piece = session->piece->number;
 	return ANSWERS_LATER;
 }
 
 /* perf answers before the recording is finished, and a job may be waiting for that. */
-static int obey_stop(struct order *order)
+static int obey_stop(struct errand *errand)
 {
-	session_request_stop(order->session);
-	order->caller->awaited_piece = AWAITS_END;
-	return order->caller->speaks_like_perf ? 0 : ANSWERS_LATER;
+	session_request_stop(errand->session);
+	errand->caller->awaited_piece = AWAITS_END;
+	return errand->caller->speaks_like_perf ? 0 : ANSWERS_LATER;
 }
 
-static int obey_ping(struct order *order)
+static int obey_ping(struct errand *errand)
 {
 	return 0;
 }
 
-static int obey_path(struct order *order)
+static int obey_path(struct errand *errand)
 {
-	fputs(order->session->real_path, order->out);
+	fputs(errand->session->real_path, errand->out);
 	return 0;
 }
 
-static int obey_status(struct order *order)
+static int obey_status(struct errand *errand)
 {
-	struct session *session = order->session;
-	struct story story = session->story; /* only its end changes */
+	struct session *session = errand->session;
+	struct story story = session->story; /* only its end and its gaps change */
 	struct summary summary = { &session->header, &story, session->summary.form };
-	int err;
+	int err = 0;
 
+	memset(&story.gaps, 0, sizeof(story.gaps));
+	vec_for_each(gap, &session->story.gaps)
+		err = err ? err : vec_add(&story.gaps, *gap);
 	crew_count(&session->crew, &summary.tally);
 	summary.bytes = session->summary.bytes + session->piece->opening_size +
 			crew_progress(&session->crew).stored_bytes -
 			session->rotation.gauged_in_finished;
 	story.end.duration = clock_now() - session->started_at;
 	story.failure = "";
-	err = strings_add(&summary.damage, "it is still being recorded") ||
-	      session->print_summary(&summary, order->out);
+	err = err || gaps_tell_open(session, &story) ||
+	      strings_add(&summary.damage, "it is still being recorded") ||
+	      session->print_summary(&summary, errand->out);
 	summary_free(&summary);
-	return err ? fail_memory(&order->error) : 0;
+	vec_free(&story.gaps);
+	return err ? fail_memory(&errand->error) : 0;
 }
 
 static const struct command {
 	const char *name;
-	int (*obey)(struct order *order);
+	int (*obey)(struct errand *errand);
 	bool takes_argument;
 	bool is_perfs;
 } commands[] = {
@@ -168,19 +174,19 @@ static const struct command *find_command(const char *line, bool like_perf)
 	return NULL;
 }
 
-static int carry_out(struct order *order, const struct command *command, char *line)
+static int carry_out(struct errand *errand, const struct command *command, char *line)
 {
 	char *rest = command ? line + strlen(command->name) : line;
 	bool is_glued = rest[0] && rest[0] != ' ';
 
-	order->argument = text_trim(rest);
+	errand->argument = text_trim(rest);
 	if (!command)
-		return fail(&order->error, EINVAL, "unknown command '%s'", order->argument);
-	if (order->argument[0] &&
-	    (command->takes_argument ? is_glued : !order->caller->speaks_like_perf))
-		return fail(&order->error, EINVAL, "%s cannot take '%s'", command->name,
-			    order->argument);
-	return order->session->stopped_at ? 0 : command->obey(order);
+		return fail(&errand->error, EINVAL, "unknown command '%s'", errand->argument);
+	if (errand->argument[0] &&
+	    (command->takes_argument ? is_glued : !errand->caller->speaks_like_perf))
+		return fail(&errand->error, EINVAL, "%s cannot take '%s'", command->name,
+			    errand->argument);
+	return errand->session->stopped_at ? 0 : command->obey(errand);
 }
 
 static void serve(struct session *session, struct caller *caller, char *line)
@@ -188,17 +194,17 @@ static void serve(struct session *session, struct caller *caller, char *line)
 	const struct command *command = find_command(line, caller->speaks_like_perf);
 	char *text = NULL;
 	size_t size;
-	struct order order = { session, caller, .out = open_memstream(&text, &size) };
-	int result = order.out ? carry_out(&order, command, line) : fail_memory(&order.error);
+	struct errand errand = { session, caller, .out = open_memstream(&text, &size) };
+	int result = errand.out ? carry_out(&errand, command, line) : fail_memory(&errand.error);
 
-	if (order.out && fclose(order.out) && !result)
-		result = fail_memory(&order.error);
+	if (errand.out && fclose(errand.out) && !result)
+		result = fail_memory(&errand.error);
 	if (result < 0 && caller->speaks_like_perf && line[0])
-		log_warning("--control: %s", order.error.text);
+		log_warning("--control: %s", errand.error.text);
 	if (!command && caller->speaks_like_perf)
 		control_ignore(&session->control, caller);
 	else if (result != ANSWERS_LATER)
-		control_answer(&session->control, caller, result ? &order.error : NULL, text);
+		control_answer(&session->control, caller, result ? &errand.error : NULL, text);
 	free(text);
 }
 

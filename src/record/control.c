@@ -211,6 +211,15 @@ void control_receive(struct control *control)
 	}
 }
 
+/* perf also takes a command to end where there is nothing more to read. */
+static bool has_paused_like_perf(const struct caller *caller)
+{
+	struct pollfd more = { .fd = caller->fd, .events = POLLIN };
+
+	return caller->speaks_like_perf && caller->length && poll(&more, 1, 0) >= 0 &&
+	       !(more.revents & POLLIN);
+}
+
 /* A command ends at a newline or a NUL, or where it gets too long. */
 static bool take_line(struct caller *caller, char command[LINE_SIZE])
 {
@@ -219,10 +228,10 @@ static bool take_line(struct caller *caller, char command[LINE_SIZE])
 	while (length < MIN(caller->length, most) && caller->line[length] &&
 	       caller->line[length] != '\n')
 		length++;
-	if (length == caller->length && length < most)
+	if (length == caller->length && length < most && !has_paused_like_perf(caller))
 		return false;
 	snprintf(command, LINE_SIZE, "%.*s", (int)length, caller->line);
-	used = length + (length < most);
+	used = length + (length < MIN(most, caller->length));
 	caller->length -= used;
 	memmove(caller->line, caller->line + used, caller->length);
 	return true;

@@ -54,6 +54,19 @@ void gaps_split(struct session *session)
 		note_so_far(session, gap);
 }
 
+int gaps_tell_open(struct session *session, struct story *story)
+{
+	int err = 0;
+
+	vec_for_each(open, &session->gaps.open) {
+		struct note_gap gap = *open;
+
+		gap.to = MAX(timekeeper_now(&session->timekeeper), gap.from);
+		err = err ? err : story_add_gap(story, &gap);
+	}
+	return err;
+}
+
 static bool is_any_on(const struct session *session)
 {
 	for (size_t i = 0; i < session->options->events.count; i++)

@@ -7,6 +7,7 @@
 #define ALL_EVENTS (-1)
 
 struct session;
+struct story;
 
 struct gaps {
 	bool *is_on; /* by event */
@@ -28,3 +29,5 @@ void gaps_begin(struct session *session, enum gap_cause cause, int subject, uint
 void gaps_end(struct session *session, enum gap_cause cause, int subject);
 /* Before the writers change piece: this one gets the open gaps so far. */
 void gaps_split(struct session *session);
+/* Adds the open gaps to `story`, as if they ended now. */
+int gaps_tell_open(struct session *session, struct story *story);

@@ -57,11 +57,11 @@ static bool is_recorded(struct session *session, pid_t pid)
 }
 
 /* Records were lost, so the registry would be wrong for as long as their processes live. */
-static void mend_registry(struct session *session, struct synthesis_style style)
+static void mend_registry(struct session *session, struct synthesis_style style, uint64_t time)
 {
 	struct history *history = &session->history;
 	uint64_t missed = crew_progress(&session->crew).missed_side_band;
-	struct synthesis synthesis = { .style = style };
+	struct synthesis synthesis = { .style = style, .time = time };
 	struct pids pids = { 0 };
 
 	if (missed == history->missed && !history->journal.registry.is_incomplete)
@@ -75,6 +75,9 @@ static void mend_registry(struct session *session, struct synthesis_style style)
 		if (is_recorded(session, *pid))
 			synthesize_process(&synthesis, *pid);
 		journal_add_all(&history->journal, &synthesis.records, 0);
+		/* Again after the older records of the journal, since a fork or an exec undoes it.
+		 */
+		journal_add_all(&history->journal, &synthesis.records, time);
 		synthesis.records.size = 0;
 	}
 	vec_free(&pids);
@@ -88,12 +91,14 @@ static void describe_all(struct session *session, struct piece *piece, struct bu
 	struct binaries *binaries = collector_binaries(session->collector);
 	struct journal *journal = &session->history.journal;
 
-	mend_registry(session, synthesis.style);
+	uint64_t until = crew_progress(&session->crew).newest + 1;
+
+	mend_registry(session, synthesis.style, until);
 	census_repeat_machine(session->options,
 			      session_follows_programs(session) ? &piece->programs : NULL,
 			      &synthesis);
 	registry_describe(&journal->registry, &synthesis);
-	journal_copy(journal, 0, crew_progress(&session->crew).newest, &synthesis.records);
+	journal_copy(journal, 0, until, &synthesis.records);
 	if (binaries && !synthesis.records.failed)
 		binaries_carry_over(binaries, synthesis.records.bytes, synthesis.records.size);
 	buffer_put_buffer(out, &synthesis.records);
@@ -149,7 +154,10 @@ int history_open_piece(struct session *session, struct piece *piece, uint64_t cu
 	journal_settle(journal, earlier_by(cut_time, OVERLAP), JOURNAL_SIZE_MAX);
 	if (!session->history.is_only_copy)
 		describe_all(session, piece, &records);
-	registry_prune(&journal->registry);
+	/* A task may end while the table is being walked. */
+	registry_prune(&journal->registry,
+		       MAX(timekeeper_now(&session->timekeeper), journal->newest) + OVERLAP,
+		       MAX(earlier_by(cut_time, OVERLAP), journal->settled_until));
 	err = output_add_side_band(&piece->output, &records, error);
 	buffer_free(&records);
 	return err;

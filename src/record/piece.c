@@ -249,6 +249,8 @@ static void hand_in(struct closing *closing)
 		session_fail(session, &(struct error){ .text = "out of memory for the counts" });
 	session->summary.bytes += output_size(output);
 	snprintf(session->last_path, sizeof(session->last_path), "%s", output->destination.path);
+	if (output->destination.form != FORM_PIPE)
+		destination_present_path(&output->destination, session->last_real_path);
 	session->finished_pieces++;
 	if (!closing->is_last)
 		log_note("%s: %s sample%s, %s lost", session->last_path,

@@ -63,7 +63,7 @@ static void begin_switch(struct session *session)
 	gaps_split(session);
 	session->rotation.cut_time = timekeeper_now(&session->timekeeper);
 	session->piece->ended_at = next->started_at = clock_now();
-	session->last_piece = session->piece;
+	session->previous_piece = session->piece;
 	session->piece = next;
 	crew_switch(&session->crew, &shift);
 	session->rotation.stage = ROTATION_SWITCHING;
@@ -76,14 +76,15 @@ static void end_switch(struct session *session)
 	struct error error;
 
 	crew_catch_up(crew); /* the first to switch have side band from before the last did */
-	history_close_piece(session, session->last_piece, &crew->last_shift, rotation->cut_time);
+	history_close_piece(session, session->previous_piece, &crew->previous_shift,
+			    rotation->cut_time);
 	if (history_open_piece(session, session->piece, rotation->cut_time, &error))
 		session_fail(session, &error);
 	if (piece_admit_writers(session, session->piece, &error))
 		session_fail(session, &error);
 	collector_hurry(session->collector);
 	rotation->collector_deadline = clock_now() + PATIENCE_WITH_COLLECTOR;
-	rotation->gauged_before_piece += bytes_of(&crew->last_shift);
+	rotation->gauged_before_piece += bytes_of(&crew->previous_shift);
 	rotation->stage = ROTATION_WRITING;
 }
 
@@ -92,7 +93,7 @@ static uint64_t live_bytes(const struct session *session, uint64_t gauged)
 	uint64_t bytes = gauged - MIN(session->rotation.gauged_in_finished, gauged);
 
 	return bytes + session->piece->opening_size +
-	       (session->last_piece ? session->last_piece->opening_size : 0);
+	       (session->previous_piece ? session->previous_piece->opening_size : 0);
 }
 
 static void prune(struct session *session, uint64_t gauged)
@@ -101,15 +102,15 @@ static void prune(struct session *session, uint64_t gauged)
 		      live_bytes(session, gauged));
 }
 
-static void finish_last_piece(struct session *session)
+static void finish_previous_piece(struct session *session)
 {
 	struct rotation *rotation = &session->rotation;
-	uint32_t number = session->last_piece->number;
+	uint32_t number = session->previous_piece->number;
 
-	piece_finish(session, session->last_piece, &session->crew.last_shift);
-	shift_free(&session->crew.last_shift);
-	piece_close(session->last_piece);
-	session->last_piece = NULL;
+	piece_finish(session, session->previous_piece, &session->crew.previous_shift);
+	shift_free(&session->crew.previous_shift);
+	piece_close(session->previous_piece);
+	session->previous_piece = NULL;
 	rotation->gauged_in_finished = rotation->gauged_before_piece;
 	rotation->stage = ROTATION_IDLE;
 	prune(session, gauge_read(&rotation->gauge));
@@ -122,10 +123,10 @@ void rotation_advance(struct session *session)
 
 	if (rotation->stage == ROTATION_SWITCHING && !session->crew.switches_owed)
 		end_switch(session);
-	if (rotation->stage == ROTATION_WRITING && !session->crew.last_shift.flushers_running &&
+	if (rotation->stage == ROTATION_WRITING && !session->crew.previous_shift.flushers_running &&
 	    (collector_has_caught_up(session->collector) ||
 	     clock_now() >= rotation->collector_deadline))
-		finish_last_piece(session);
+		finish_previous_piece(session);
 }
 
 static uint64_t room_below(uint64_t limit, uint64_t used)
@@ -183,7 +184,7 @@ void rotation_tend(struct session *session)
 uint64_t rotation_deadline(const struct session *session)
 {
 	bool awaits_collector = session->rotation.stage == ROTATION_WRITING &&
-				!session->crew.last_shift.flushers_running;
+				!session->crew.previous_shift.flushers_running;
 
 	return awaits_collector ? clock_now() + COLLECTOR_CHECK_INTERVAL : NEVER;
 }

@@ -21,12 +21,9 @@ void session_request_stop(struct session *session)
 
 void session_announce(struct session *session, uint32_t piece)
 {
-	char path[PATH_MAX];
-
-	if (!session->real_path[0] || !realpath(session->last_path, path))
-		path[0] = '\0';
 	control_answer_waiting(&session->control, piece,
-			       session->has_failed ? &session->failure : NULL, path);
+			       session->has_failed ? &session->failure : NULL,
+			       session->last_real_path);
 }
 
 bool session_is_ending(const struct session *session)
@@ -303,6 +300,8 @@ static void leave_scratch(struct session *session)
 			 &session->rotation.archive, &error) == 0) {
 		snprintf(session->last_path, sizeof(session->last_path), "%s",
 			 session->scratch.place.destination.path);
+		destination_present_path(&session->scratch.place.destination,
+					 session->last_real_path);
 		return;
 	}
 	log_error(&error);

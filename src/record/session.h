@@ -41,7 +41,7 @@ struct session {
 	struct history history;
 	struct piece pieces[2];
 	struct piece *piece; /* that the writers work on, or are switching to */
-	struct piece *last_piece; /* NULL unless one is being finished */
+	struct piece *previous_piece; /* NULL unless one is being finished */
 
 	uint64_t started_at, stopped_at;
 	unsigned requests; /* all that have been made, as signal_request bits */
@@ -54,6 +54,7 @@ struct session {
 	struct summary summary; /* of the finished pieces */
 	uint32_t finished_pieces;
 	char last_path[PATH_MAX + NAME_MAX]; /* of the newest of them */
+	char last_real_path[PATH_MAX]; /* the same, absolute; empty for a pipe */
 	char real_path[PATH_MAX]; /* of the one being written; empty for a pipe */
 };
 

@@ -106,8 +106,8 @@ static uint64_t next_switch_at(const struct watch *watch)
 
 static void notice_write_failure(struct session *session)
 {
-	if (session->last_piece)
-		piece_check(session, session->last_piece, &session->crew.last_shift);
+	if (session->previous_piece)
+		piece_check(session, session->previous_piece, &session->crew.previous_shift);
 	piece_check(session, session->piece, &session->crew.shift);
 }
 
@@ -117,7 +117,8 @@ static void tend_chores(struct watch *watch, uint64_t now)
 
 	while (now >= next_switch_at(watch))
 		gaps_switch_sampling(session, ALL_EVENTS, watch->next_switch++ % 2 == 0);
-	if (now >= watch->listen_at) {
+	if (now >= watch->listen_at || session->crew.echo_fills) {
+		session->crew.echo_fills = false;
 		history_listen(session);
 		watch->listen_at = now + HISTORY_INTERVAL;
 	}
@@ -185,7 +186,7 @@ static void watch_recording(struct session *session)
 		commands_obey(session); /* one may have waited behind a snapshot */
 		if (session_is_ending(session))
 			break;
-		if (wait_until(session, session->rotation.is_wanted && !session->last_piece
+		if (wait_until(session, session->rotation.is_wanted && !session->previous_piece
 						? now
 						: next_deadline(&watch)) &
 		    REQUEST_FLUSH)
@@ -214,7 +215,7 @@ static void wait_for_crew(struct session *session)
 		rotation_advance(session);
 		if (session->rotation.stage != ROTATION_SWITCHING)
 			crew_stop(&session->crew);
-		if (crew_has_stopped(&session->crew) && !session->last_piece)
+		if (crew_has_stopped(&session->crew) && !session->previous_piece)
 			return;
 		if (session->crew.is_stopping && session->crew.writers_running &&
 		    shift_discard_unwritten(&session->crew.shift))

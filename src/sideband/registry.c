@@ -15,7 +15,7 @@ struct task {
 	pid_t pid, tid, parent;
 	char name[16];
 	struct buffer namespaces; /* their count, and then each */
-	bool looked_gone;
+	uint64_t gone_by; /* 0 while it is there */
 
 	/* A process's first thread stands for the process, until the last one has exited. */
 	bool has_exited;
@@ -293,19 +293,26 @@ void registry_describe(struct registry *registry, struct synthesis *synthesis)
 	visit_tasks(registry, describe_if_thread, synthesis);
 }
 
-static void prune_task(struct registry *registry, struct task *task, void *unused)
-{
-	bool looks_gone = kill(task->tid, 0) && errno == ESRCH;
+struct pruning {
+	uint64_t now, complete_until;
+};
 
-	if (looks_gone && task->looked_gone)
+/* Until its last record is in, a child may still inherit from it. */
+static void prune_task(struct registry *registry, struct task *task, void *context)
+{
+	const struct pruning *pruning = context;
+
+	if (kill(task->tid, 0) == 0 || errno != ESRCH)
+		task->gone_by = 0;
+	else if (!task->gone_by)
+		task->gone_by = pruning->now;
+	else if (task->gone_by < pruning->complete_until)
 		forget(registry, task);
-	else
-		task->looked_gone = looks_gone;
 }
 
-void registry_prune(struct registry *registry)
+void registry_prune(struct registry *registry, uint64_t now, uint64_t complete_until)
 {
-	visit_tasks(registry, prune_task, NULL);
+	visit_tasks(registry, prune_task, &(struct pruning){ now, complete_until });
 }
 
 int registry_init(struct registry *registry)

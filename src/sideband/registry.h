@@ -12,8 +12,8 @@ struct registry {
 	/* A sample from within an exec has the addresses of the old program. The caller may set
 	 * this. */
 	bool keeps_maps_at_exec;
-	bool is_incomplete; /* memory ran out, or a process has too many maps; the caller clears it
-			     */
+	/* Memory ran out, or a process has too many maps. The caller clears it. */
+	bool is_incomplete;
 };
 
 int registry_init(struct registry *registry);
@@ -32,5 +32,8 @@ struct task_state {
 struct task_state registry_look_up(struct registry *registry, pid_t pid, pid_t tid);
 /* The records that bring a reader to the same state. */
 void registry_describe(struct registry *registry, struct synthesis *synthesis);
-/* Not every exit is reported. This forgets the tasks that were gone at the last call too. */
-void registry_prune(struct registry *registry);
+/*
+ * Not every exit is reported. This forgets the tasks that an earlier call found gone before
+ * `complete_until`, up to which all records have been taken. Both times are the events'.
+ */
+void registry_prune(struct registry *registry, uint64_t now, uint64_t complete_until);

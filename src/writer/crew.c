@@ -133,6 +133,7 @@ static void hear_writer(struct crew *crew, struct crew_member *member,
 
 	member->progress = message->progress;
 	crew->saw_program |= message->kind == MESSAGE_WRITER_SAW_PROGRAM;
+	crew->echo_fills |= message->kind == MESSAGE_WRITER_ECHO_FILLS;
 	if (message->kind == MESSAGE_WRITER_PROGRESS || has_stopped) {
 		crew->reports_owed -= member->owes_progress;
 		member->owes_progress = false;
@@ -140,7 +141,7 @@ static void hear_writer(struct crew *crew, struct crew_member *member,
 	if ((message->kind == MESSAGE_WRITER_STARTED || has_stopped) && crew->starting)
 		crew->starting--;
 	if (message->kind == MESSAGE_WRITER_SWITCHED && !--crew->switches_owed)
-		shift_stop_flushers(&crew->last_shift);
+		shift_stop_flushers(&crew->previous_shift);
 	if (has_stopped) {
 		member->is_running = false;
 		crew->writers_running--;
@@ -156,7 +157,7 @@ void crew_listen(struct crew *crew)
 		return;
 	if (message.kind == MESSAGE_FLUSHER_STOPPED || message.kind == MESSAGE_WRITE_FAILED) {
 		shift_hear(&crew->shift, &message);
-		shift_hear(&crew->last_shift, &message);
+		shift_hear(&crew->previous_shift, &message);
 	} else {
 		hear_writer(crew, &crew->members[message.sender], &message);
 	}
@@ -250,7 +251,7 @@ int crew_prepare_shift(const struct crew *crew, struct shift *shift, struct sink
 
 void crew_switch(struct crew *crew, struct shift *shift)
 {
-	crew->last_shift = crew->shift;
+	crew->previous_shift = crew->shift;
 	crew->shift = *shift;
 	*shift = (struct shift){ 0 };
 	crew->switches_owed = crew->member_count;
@@ -273,7 +274,7 @@ void crew_stop(struct crew *crew)
 bool crew_has_stopped(const struct crew *crew)
 {
 	return !crew->writers_running && !crew->shift.flushers_running &&
-	       !crew->last_shift.flushers_running;
+	       !crew->previous_shift.flushers_running;
 }
 
 void crew_free(struct crew *crew)
@@ -291,7 +292,7 @@ void crew_free(struct crew *crew)
 		soft_ring_unmap(crew->members[i].echo.page);
 	}
 	shift_free(&crew->shift);
-	shift_free(&crew->last_shift);
+	shift_free(&crew->previous_shift);
 	file_close(&crew->ack_fds[0]);
 	file_close(&crew->ack_fds[1]);
 	free(crew->members);

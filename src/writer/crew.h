@@ -34,12 +34,13 @@ struct crew {
 	size_t member_count;
 	struct shift_setup shift_setup;
 	struct shift shift; /* for the piece that writers work on, or are switching to */
-	struct shift last_shift; /* for the piece before; the caller frees it when it has no
+	struct shift previous_shift; /* for the piece before; the caller frees it when it has no
 				    flushers running */
 	int ack_fds[2];
 	size_t starting, writers_running, reports_owed, switches_owed;
 	bool is_stopping;
 	bool saw_program; /* the caller clears it */
+	bool echo_fills; /* whoever empties the echoes clears it */
 };
 
 /* Returns when every writer is draining. crew_free() is needed whatever it returns. */

@@ -81,6 +81,18 @@ static bool is_side_band(uint32_t type)
 	return type < 32 && types >> type & 1;
 }
 
+static void echo(struct drain *drain, struct lane *lane, struct source *source,
+		 const uint8_t *record)
+{
+	if (soft_ring_put(drain->echo, record))
+		return;
+	drain->missed_echoes++;
+	if (drain->only_echoes) {
+		source->unreported[LOSS_SIDE_BAND]++;
+		lane->may_have_loss = true;
+	}
+}
+
 /* Any record but a sample. Returns whether it goes into the recording. */
 static bool notice_record(struct drain *drain, struct lane *lane, const uint8_t *record,
 			  bool can_keep)
@@ -100,7 +112,7 @@ static bool notice_record(struct drain *drain, struct lane *lane, const uint8_t 
 	else if (drain->binaries)
 		binaries_note_record(drain->binaries, record, time);
 	if (drain->echo && is_side_band(header.type)) {
-		drain->missed_echoes += !soft_ring_put(drain->echo, record);
+		echo(drain, lane, source, record);
 		return !drain->only_echoes;
 	}
 	return header.type != PERF_RECORD_LOST_SAMPLES; /* the next report of loss includes it */

@@ -13,8 +13,7 @@ enum message_kind {
 
 	/* Down a writer's own pipe. Closing that pipe means stop. */
 	MESSAGE_FLUSH,
-	MESSAGE_REPORT, /* answered by PROGRESS; with `tally`, it adds all its counts to that first
-			 */
+	MESSAGE_REPORT, /* answered by PROGRESS, after adding its counts to any `tally` */
 	MESSAGE_SWITCH, /* to another piece; answered by SWITCHED */
 	MESSAGE_NOTE_GAP,
 	MESSAGE_RENEW,
@@ -25,6 +24,7 @@ enum message_kind {
 	MESSAGE_WRITER_PROGRESS,
 	MESSAGE_WRITER_SWITCHED,
 	MESSAGE_WRITER_SAW_PROGRAM,
+	MESSAGE_WRITER_ECHO_FILLS,
 	MESSAGE_WRITER_SET_OFF_ALARM, /* of the gauge */
 	MESSAGE_WRITER_STOPPED, /* also instead of STARTED; the thread touches nothing after it */
 	MESSAGE_WRITE_FAILED,

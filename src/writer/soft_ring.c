@@ -42,12 +42,16 @@ void soft_ring_publish(struct perf_event_mmap_page *page, size_t size)
 	__atomic_store_n(&page->data_head, page->data_head + size, __ATOMIC_RELEASE);
 }
 
+size_t soft_ring_backlog(const struct perf_event_mmap_page *page)
+{
+	return page->data_head - __atomic_load_n(&page->data_tail, __ATOMIC_ACQUIRE);
+}
+
 bool soft_ring_put(struct perf_event_mmap_page *page, const uint8_t *record)
 {
 	size_t size = record_header(record).size;
 
-	if (page->data_head + size - __atomic_load_n(&page->data_tail, __ATOMIC_ACQUIRE) >
-	    page->data_size)
+	if (soft_ring_backlog(page) + size > page->data_size)
 		return false;
 	soft_ring_store(page, 0, record, size);
 	soft_ring_publish(page, size);

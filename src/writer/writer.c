@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "writer/soft_ring.h"
 
 #define FLUSH_INTERVAL (400 * MILLISECOND) /* a sample waits for two at most, so under a second */
 #define DISK_RETRY_MS 5
@@ -179,6 +180,19 @@ static void answer(struct writer *writer, struct tally *tally)
 	tell(writer, MESSAGE_WRITER_PROGRESS);
 }
 
+/* Once for each quarter, or a coordinator that is stuck would get its pipe filled. */
+static void tell_if_echo_fills(struct writer *writer)
+{
+	const struct perf_event_mmap_page *echo = writer->drain.echo;
+	uint64_t head = echo ? echo->data_head : 0;
+
+	if (echo && soft_ring_backlog(echo) > echo->data_size / 4 &&
+	    head - writer->echo_told_at > echo->data_size / 4) {
+		writer->echo_told_at = head;
+		tell(writer, MESSAGE_WRITER_ECHO_FILLS);
+	}
+}
+
 static void tell_news(struct writer *writer)
 {
 	uint64_t size = spool_size(&writer->drain.spool);
@@ -190,6 +204,7 @@ static void tell_news(struct writer *writer)
 	if (writer->drain.saw_program)
 		tell(writer, MESSAGE_WRITER_SAW_PROGRAM);
 	writer->drain.saw_program = false;
+	tell_if_echo_fills(writer);
 }
 
 static void serve(struct writer *writer)

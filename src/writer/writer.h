@@ -35,6 +35,7 @@ struct writer {
 	struct priority priority;
 	uint64_t wakeups;
 	uint64_t gauged_bytes;
+	uint64_t echo_told_at;
 	struct account *account;
 	struct assignment next; /* while it is switching */
 	struct account past; /* the sum of the earlier pieces */

@@ -2,10 +2,11 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
-from support import CPUS, OUT, SOURCE, attrs, contents, info, record, refused, run
+from support import CPUS, OUT, SOURCE, attrs, breakpoint_event, contents, info, record, refused, run
 
 JOB = ("touch", "ran")
 
@@ -192,3 +193,12 @@ def test_tracepoint_without_its_system():
 def test_kernel_only_event_keeps_its_mark_after_a_fallback():
     record("-e", "cycles:k", "true")
     assert info()["events"][0]["name"].endswith(":k")
+
+
+@pytest.mark.parametrize("urls", ["system", "http://127.0.0.1:9"])
+@pytest.mark.parametrize("options", [("-B",), ("-N",), ("-o", "/dev/null")])
+def test_configured_debuginfod_refuses_nothing(urls, options, monkeypatch):
+    monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+    Path("config").write_text(f"[record]\ndebuginfod = {urls}\n")
+    monkeypatch.setenv("PERF_CONFIG", "config")
+    assert "3 samples" in record(*options, *breakpoint_event(), "calls", 3).stderr

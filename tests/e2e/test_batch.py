@@ -298,3 +298,28 @@ def test_finished_ranks_are_not_read(form):
     counter = "perfstream info job; grep rchar /proc/$$/io"
     text = run("sh", "-c", counter).stdout
     assert "60,000" in text and int(text.split()[-1]) < info("job")["bytes"] / 4
+
+
+@pytest.mark.parametrize("form", [(), ("--threads",)])
+def test_local_copy_is_kept_when_the_job_clears_the_output_folder(form):
+    os.mkdir("out")
+    options = ("--scratch", ".", "-o", f"out/{OUT}", *breakpoint_event())
+    errors = record(*form, *options, "sh", "-c", "calls 5; rm -r out; mkdir out", status=125).stderr
+    assert samples(re.search(r"kept as (\S+)", errors)[1]) == 5
+
+
+@pytest.mark.parametrize("form", [(), ("--threads",)])
+def test_ranks_may_be_named_like_streams(form):
+    for number in range(2):
+        record(*form, "-o", "job/data.%r", *breakpoint_event(), "calls", 3, env=rank(number, 2))
+    assert [row["samples"] for row in info("job")["ranks"]] == [3, 3]
+
+
+@pytest.mark.parametrize("variable", ["SLURM_STEP_ID", "PMIX_NAMESPACE"])
+def test_launches_of_one_job_are_not_joined(variable):
+    for launch in (1, 2):
+        task = {"OMPI_COMM_WORLD_RANK": "0"} if variable == "PMIX_NAMESPACE" else {}
+        variables = {**rank(0, 1), **task, variable: str(launch)}
+        options = ("-o", f"job/{launch}.%r", *breakpoint_event())
+        record(*options, "calls", launch, env=variables)
+    assert [row["samples"] for row in info("job")["ranks"]] == [1, 2]

@@ -100,7 +100,7 @@ def test_protocol_is_perfs(start, channel, program):
     process = start(
         program, "record", "-N", "-o", OUT, "-D", "-1", *channel.option, "-e", *event, "sleep", 600
     )
-    assert channel.say(b"ping\n") == ACK
+    assert channel.say(b"ping\n") == channel.say(b"ping") == ACK
     assert channel.say(b"enable\0disable\n", acks=2) == 2 * ACK
     assert channel.say(b"nonsense\npingpong\n") == ACK
     assert channel.say(b"enable missing\n") == ACK
@@ -262,3 +262,16 @@ def test_silent_callers_block_nobody(start):
     assert ctl("stop") == os.path.abspath(OUT)
     for caller in silent:
         caller.close()
+
+
+def test_stopped_recorder_does_not_hide_the_others(start):
+    stopped, _ = (start(*recorder("-o", n, *QUIET, "sleep", 600)) for n in ("a", "b"))
+    ctl("ping", path="a"), ctl("ping", path="b")
+    stopped.send_signal(signal.SIGSTOP)
+    assert ctl("path", path="b") == os.path.abspath("b")
+    assert "did not answer" in run("perfstream", "ctl", "-o", "a", "ping", status=125).stderr
+
+
+def test_status_shows_a_pause_that_goes_on(start):
+    start(*recorder("-D", "-1", *QUIET, "sleep", 600))
+    assert [json.loads(ctl("status"))["gap_count"] for _ in range(2)] == [1, 1]

@@ -3,6 +3,7 @@
 import collections
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,16 @@ def test_perfs_snapshot_is_acknowledged_when_it_is_on_disk(start):
     with open("ack", "rb") as ack:
         assert ack.read(10) == 2 * b"ack\n\0"
     assert [samples(piece) for piece in pieces()] == [8, 0]
+
+
+def test_storm_of_side_band_is_kept_or_counted():
+    folder = Path(*4 * [240 * "x"])
+    folder.mkdir(parents=True)
+    (folder / "code").write_bytes(bytes(4096))
+    storm = f"""import mmap, os
+file = os.open("{folder}/code", os.O_RDONLY)
+for _ in range(20000):
+    mmap.mmap(file, 0, prot=mmap.PROT_READ | mmap.PROT_EXEC).close()"""
+    record("--overwrite", *breakpoint_event(), sys.executable, "-c", storm)
+    lost = info()["lost_side_band"]
+    assert stats()["MMAP2"] + lost >= 20000

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from support import (
+    SOURCE,
     BUILD, DWARF, GETPPID, IS_SANITIZED, OUT, breakpoint_event, build_id_of, build_ids,
     calls_so_far, children, ctl, finish, full_script, has_ended, info, merge, perf, pieces, record,
     recorder, refused, run, samples, script, stacks, stats, wait_until,
@@ -112,11 +113,13 @@ def test_ended_processes_are_forgotten():
         assert stats(pieces()[-1])["FORK"] < 10 < 200 <= stats(pieces()[-4])["FORK"]
 
 
-def test_lost_side_band_is_made_up_for(start):
+@pytest.mark.parametrize("mode", ["--switch-output", "--overwrite"])
+def test_lost_side_band_is_made_up_for(start, mode):
     job = "until [ -e stopped ]; do sleep 0.01; done; for i in $(seq 300); do /bin/true; done"
-    job += "; exec calls 9 -w go -c progress"
-    process = start(*recorder("--switch-output", "-m16K", *breakpoint_event(), "sh", "-c", job))
+    job = f"(touch forked; {job}; exec calls 9 -w go -c progress); true"
+    process = start(*recorder(mode, "-m16K", *breakpoint_event(), "sh", "-c", job))
     ctl("ping")
+    wait_until(lambda: os.path.exists("forked"))
     process.send_signal(signal.SIGSTOP)
     Path("stopped").touch()
     wait_until(lambda: os.path.exists("progress"))
@@ -124,7 +127,27 @@ def test_lost_side_band_is_made_up_for(start):
     assert info(ctl("rotate"))["lost_side_band"] > 0
     Path("go").touch()
     finish(process)
-    assert script("ip,sym", path=pieces()[-1])[0][1] == "call_site"
+    assert call_symbols(OUT if mode == "--overwrite" else pieces()[-1]) == {"call_site": 9}
+
+
+@pytest.mark.parametrize("mode", ["--switch-output", "--overwrite"])
+def test_orphan_keeps_what_it_inherited_through_quick_rotations(mode):
+    Path("daemon.c").write_text(
+        """#include <perfstream/control.h>
+        int main(void) {
+            usleep(200000);
+            if (fork()) _exit(0);
+            while (access("orphaned", F_OK)) usleep(100);
+            for (int i = 0; i < 4; i++) perfstream_control("rotate");
+            usleep(200000);
+            perfstream_control("rotate");
+            for (volatile long i = 0; i < 100000000; i++) {}
+        }"""
+    )
+    run("cc", "-I", SOURCE / "include", "-o", "daemon", "daemon.c")
+    record(mode, "-e", "cpu-clock:u", "sh", "-c", "(./daemon; : >orphaned) | cat")
+    last = script("comm,ip,sym", path=OUT if mode == "--overwrite" else pieces()[-1])
+    assert ("daemon", "main") in {(row[0], row[-1]) for row in last}
 
 
 def test_usr2_rotates_and_is_not_forwarded():
@@ -305,9 +328,17 @@ def test_many_kills_during_rotation(start):
 
 
 def test_moved_piece_does_not_end_the_run():
-    job = f"calls 3; mv {OUT} taken; {ROTATE}; calls 4"
+    job = f"calls 3; mv {OUT} taken; perfstream ctl rotate >told; calls 4"
     assert "was moved" in record("--switch-output", *breakpoint_event(), "sh", "-c", job).stderr
     assert (samples("taken"), counts()) == (3, [4])
+    assert Path("told").read_text().strip() == os.path.abspath("taken")
+
+
+def test_users_empty_directory_does_not_become_a_piece():
+    os.mkdir("out")
+    options = ("--threads", "--switch-output", "-o", "out")
+    assert "use -o out/perf.data" in record(*options, "true", status=125).stderr
+    assert os.listdir() == ["out"]
 
 
 def footprint(pid):

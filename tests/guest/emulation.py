@@ -9,22 +9,29 @@ from pathlib import Path
 
 from support import BUILD, SOURCE, TRACEPOINT, script
 
+EMULATOR_FAULT = 124  # see tools/guest
+ATTEMPTS = 3
+
 
 def boot(*arguments, prepare=None):
     """For a fixture. The tests then run in the folder of the results."""
-    with tempfile.TemporaryDirectory(prefix="perfstream-guest-") as folder:
-        os.chdir(folder)
-        os.environ.update(
-            HOME=folder,
-            PATH=f"{BUILD}:{BUILD}/jobs:{os.environ['PATH']}:/usr/sbin:/sbin:/usr/bin:/bin",
-            XDG_CACHE_HOME=str(BUILD / "cache"),
-        )
-        if prepare:
-            prepare()
-        chosen = shlex.split(os.environ.get("GUEST_FLAGS", ""))
-        subprocess.run([SOURCE / "tools/guest", "-s3000", *chosen, *arguments], check=True)
-        yield
-        os.chdir("/")
+    os.environ.update(
+        PATH=f"{BUILD}:{BUILD}/jobs:{os.environ['PATH']}:/usr/sbin:/sbin:/usr/bin:/bin",
+        XDG_CACHE_HOME=str(BUILD / "cache"),
+    )
+    chosen = shlex.split(os.environ.get("GUEST_FLAGS", ""))
+    for attempt in range(1, ATTEMPTS + 1):
+        with tempfile.TemporaryDirectory(prefix="perfstream-guest-") as folder:
+            os.chdir(folder)
+            os.environ["HOME"] = folder
+            if prepare:
+                prepare()
+            guest = subprocess.run([SOURCE / "tools/guest", "-s3000", *chosen, *arguments])
+            if guest.returncode != EMULATOR_FAULT or attempt == ATTEMPTS:
+                guest.check_returncode()
+                yield
+                os.chdir("/")
+                return
 
 
 def log(name, status=0):
