@@ -15,6 +15,7 @@ fi
 shift words
 (( CURRENT-- ))
 for line in ${(f)"$($program $words[1] --help 2>/dev/null)"}; do
+	[[ $line =~ '^ +-' ]] || continue
 	[[ $line =~ '^ +(-[[:alpha:]])?,? ?(--[a-z-]+)?( [^ ]+|\[=[^ ]+)?  +(.*)' ]] || continue
 	local letter=$match[1] name=$match[2] value=$match[3] help="[${match[4]//[\[\]]/}]"
 	case $name in

@@ -1,6 +1,6 @@
 /*
  * Reads a perf recording in time order: perfstream's or perf's; a directory, a file or a pipe
- * stream; plain or compressed. Documentation/library.md has an example and the limits.
+ * stream; plain or compressed. libperfstream(3) has an example and the limits.
  *
  * Link with -lperfstream. One thread at a time may use a reader; readers share nothing.
  * Functions that can fail return a negative errno, and perfstream_reader_error() says why.

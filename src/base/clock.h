@@ -8,12 +8,17 @@
 #define SECOND (1000 * MILLISECOND)
 #define NEVER UINT64_MAX
 
+static inline uint64_t to_nanoseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_read(clockid_t clock)
 {
 	struct timespec now = { 0 };
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+	return to_nanoseconds(now);
 }
 
 static inline uint64_t clock_now(void)

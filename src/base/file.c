@@ -166,7 +166,7 @@ int file_open_regular(int located)
 	if (located < 0 || fstat(located, &status) || !S_ISREG(status.st_mode))
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", located);
-	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return open(link, OPEN_TO_READ);
 }
 
 bool file_is_at(int fd, int dir, const char *path, int flags)

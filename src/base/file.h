@@ -1,4 +1,4 @@
-/* Whole reads and writes. All return 0, a count, or -errno. `dir` may be AT_FDCWD. */
+/* Whole reads and writes, and folders. An int is 0, a count or -errno. `dir` may be AT_FDCWD. */
 #pragma once
 
 #include <fcntl.h>
@@ -6,6 +6,10 @@
 
 #include "base/buffer.h"
 #include "base/vec.h"
+
+/* Opening a FIFO would wait for its writer. */
+#define OPEN_TO_READ (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+#define OPEN_TO_READ_NO_LINK (OPEN_TO_READ | O_NOFOLLOW)
 
 /* Appends the file to `contents`, and leaves a NUL after it that the size does not count. */
 int file_read(int dir, const char *path, struct buffer *contents);

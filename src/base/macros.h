@@ -23,6 +23,12 @@ static inline uint64_t round_up_to_power_of_two(uint64_t value)
 	return value <= 1 ? 1 : (uint64_t)1 << (64 - __builtin_clzll(value - 1));
 }
 
+/* A limit of 0 is none. */
+static inline uint64_t tighter_limit(uint64_t a, uint64_t b)
+{
+	return a && b ? MIN(a, b) : MAX(a, b);
+}
+
 /* Bytes from a file have no alignment. */
 static inline uint64_t load_u64(const void *at)
 {

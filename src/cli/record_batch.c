@@ -85,10 +85,8 @@ int record_batch_fill_paths(struct record_settings *settings, struct error *erro
 
 int record_batch_check(const struct record_options *options, struct error *error)
 {
-	if (options->scratch && destination_is_pipe(options->output))
-		return fail(error, EINVAL,
-			    "--scratch needs a recording on disk, and -o %s is a pipe",
-			    options->output);
+	if (destination_refuse_pipe(options->output, options->scratch ? "--scratch" : NULL, error))
+		return -EINVAL;
 	if (options->scratch && options->rotation.is_possible)
 		return fail(error, EINVAL,
 			    "--scratch moves one recording at the end, so it cannot have pieces or "

@@ -114,9 +114,8 @@ static int check_needs(const struct record_options *options, size_t overwriting,
 							    : NULL;
 	const char *piecer = rotator ? rotator : overwriting ? "--overwrite" : NULL;
 
-	if (renamer && destination_is_pipe(options->output))
-		return fail(error, EINVAL, "%s needs a recording on disk, and -o %s is a pipe",
-			    renamer, options->output);
+	if (destination_refuse_pipe(options->output, renamer, error))
+		return -EINVAL;
 	if (rotation->most_pieces && !piecer)
 		return fail(error, EINVAL,
 			    "--switch-max-files needs --switch-output or --overwrite");
@@ -144,7 +143,7 @@ int record_rotation_reconcile(struct record_options *options, struct error *erro
 	rotation->on_signal |= rotation->is_possible && (overwriting || rotation->triggers.count);
 	/* The newest finished piece and the one being written must fit together. */
 	if (rotation->most_bytes)
-		rotation->size = MIN(rotation->size - 1, rotation->most_bytes / 2) + 1;
+		rotation->size = tighter_limit(rotation->size, rotation->most_bytes / 2 + 1);
 	/* Each piece is given the tasks that it needs in any case. */
 	options->side_band.at_tail &= !rotation->is_possible && overwriting < options->events.count;
 	return err;

@@ -33,7 +33,7 @@ static int choose_cache(struct build_id_options *ids, struct error *error)
 
 static int check_vmlinux(const char *path, struct error *error)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), err = 0;
+	int fd = open(path, OPEN_TO_READ), err = 0;
 	struct build_id given, running = { 0 };
 
 	build_id_of_kernel(&running);
@@ -66,9 +66,9 @@ static int check_needs(const struct record_options *options, struct error *error
 	if ((copier || ids->all) && !build_ids_are_supported())
 		return fail(error, EOPNOTSUPP, "%s needs libelf, and this build is without it",
 			    copier ? copier : "--buildid-all");
-	if ((copier || options->side_band.kcore) && destination_is_pipe(options->output))
-		return fail(error, EINVAL, "%s needs a recording on disk, and -o %s is a pipe",
-			    copier ? copier : "--kcore", options->output);
+	if (destination_refuse_pipe(options->output, options->side_band.kcore ? "--kcore" : copier,
+				    error))
+		return -EINVAL;
 	if (copier && ids->skip)
 		return fail(error, EINVAL, "%s and -B cannot be used together", copier);
 	if (copier && ids->skip_cache && !ids->bundle)

@@ -5,17 +5,17 @@
 #include "base/text.h"
 #include "base/units.h"
 
-struct verdict {
+struct roll_verdict {
 	struct roll_entry total;
 	size_t incomplete;
 	hwloc_bitmap_t with_loss, unfinished, missing; /* ranks */
 };
 
-static struct verdict judge(const struct roll *roll)
+static struct roll_verdict judge(const struct roll *roll)
 {
-	struct verdict verdict = { .with_loss = cpus_new(),
-				   .unfinished = cpus_new(),
-				   .missing = cpus_new() };
+	struct roll_verdict verdict = { .with_loss = cpus_new(),
+					.unfinished = cpus_new(),
+					.missing = cpus_new() };
 
 	vec_for_each(entry, &roll->entries) {
 		bool has_rank = entry->rank >= 0 && entry->rank < ROLL_RANKS_MAX;
@@ -35,7 +35,7 @@ static struct verdict judge(const struct roll *roll)
 	return verdict;
 }
 
-static void free_verdict(struct verdict *verdict)
+static void free_verdict(struct roll_verdict *verdict)
 {
 	hwloc_bitmap_free(verdict->with_loss);
 	hwloc_bitmap_free(verdict->unfinished);
@@ -72,7 +72,7 @@ static void print_entry(const struct roll_entry *entry)
 
 void roll_print(const struct roll *roll)
 {
-	struct verdict verdict = judge(roll);
+	struct roll_verdict verdict = judge(roll);
 	const struct roll_entry *total = &verdict.total;
 
 	printf("%-10s%s in %s recording%s\n", "size", format_size(total->bytes).text,
@@ -121,7 +121,7 @@ static void put_entry(struct json *json, const struct roll_entry *entry)
 
 void roll_put_json(const struct roll *roll, struct json *json)
 {
-	struct verdict verdict = judge(roll);
+	struct roll_verdict verdict = judge(roll);
 
 	json_open(json, NULL, '{');
 	json_bool(json, "complete", !verdict.incomplete);

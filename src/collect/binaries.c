@@ -186,8 +186,8 @@ void binaries_note_record(struct binaries *binaries, const uint8_t *record, uint
 
 void binaries_note_files(struct binaries *binaries, const uint8_t *records, size_t size)
 {
-	for (size_t at = 0; at < size; at += record_header(records + at).size)
-		note_file(binaries, as_map_of_code(records + at));
+	records_for_each(record, records, size)
+		note_file(binaries, as_map_of_code(record));
 }
 
 void binaries_note_synthesized(struct binaries *binaries, const uint8_t *records, size_t size,
@@ -196,8 +196,8 @@ void binaries_note_synthesized(struct binaries *binaries, const uint8_t *records
 	/* Where only sampled processes count, the collector visits them when they have a sample. */
 	if (!binaries->sampled_pids)
 		binaries_note_files(binaries, records, size);
-	for (size_t at = 0; at < size; at += record_header(records + at).size)
-		note_anonymous(binaries, as_map_of_code(records + at), time);
+	records_for_each(record, records, size)
+		note_anonymous(binaries, as_map_of_code(record), time);
 }
 
 void binaries_begin_piece(struct binaries *binaries, uint32_t piece)
@@ -208,8 +208,8 @@ void binaries_begin_piece(struct binaries *binaries, uint32_t piece)
 void binaries_carry_over(struct binaries *binaries, const uint8_t *records, size_t size)
 {
 	rcu_register_thread();
-	for (size_t at = 0; at < size; at += record_header(records + at).size)
-		note_presence(binaries, as_map_of_code(records + at));
+	records_for_each(record, records, size)
+		note_presence(binaries, as_map_of_code(record));
 	rcu_unregister_thread();
 }
 

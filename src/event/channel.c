@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "event/obstacle.h"
 #include "event/syscall.h"
+#include "format/layout.h"
 
 static size_t mapping_size(const struct channel *channel)
 {
@@ -186,8 +187,7 @@ int channels_open_cpu_wide(struct channel_set *set, struct error *error)
 /* Going offline has made each member of a group a group of its own. */
 static uint64_t read_last_count(const struct descriptor *descriptor, uint64_t read_format)
 {
-	size_t times = (size_t)__builtin_popcountll(
-		read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	size_t times = read_format_times(read_format);
 	uint64_t values[8] = { 0 };
 
 	return read(descriptor->fd, values, sizeof(values)) > 0

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "event/generic.h"
 #include "event/words.h"
+#include "format/header.h"
 #include "format/layout.h"
 
 static int parse_bounded(const char *what, const char *text, uint64_t most, uint64_t *number,
@@ -256,11 +257,9 @@ int terms_apply(struct event *event, const struct pmu *pmu, char *terms, struct 
 	return err;
 }
 
-#define MODIFIERS "ukhIGHpPSDWe"
-
 bool modifiers_are_valid(const char *modifiers)
 {
-	return modifiers[0] && !modifiers[strspn(modifiers, MODIFIERS)];
+	return modifiers[0] && !modifiers[strspn(modifiers, EVENT_MODIFIERS)];
 }
 
 /* Naming one level excludes the others, until they are named too. */
@@ -290,7 +289,7 @@ int modifiers_apply(struct event *event, const char *modifiers, struct error *er
 
 	if (!modifiers_are_valid(modifiers))
 		return fail(error, EINVAL, "'%s' is not a list of the modifiers %s", modifiers,
-			    MODIFIERS);
+			    EVENT_MODIFIERS);
 	for (const char *letter = modifiers; *letter; letter++)
 		precision += *letter == 'p';
 	if (precision > 3)

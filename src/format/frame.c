@@ -182,19 +182,19 @@ static bool visit_frame(const uint8_t *record, record_visitor *visit, void *cont
 	if (!records)
 		return false;
 	size = ZSTD_decompress(records, size, frame.at, frame.left);
-	for (size_t at = 0; !ZSTD_isError(size) && at < size;
-	     at += record_header(records + at).size)
-		visit(context, records + at);
+	if (!ZSTD_isError(size))
+		records_for_each(inner, records, size)
+			visit(context, inner);
 	free(records);
 	return !ZSTD_isError(size);
 }
 
 bool frames_visit(const uint8_t *records, size_t size, record_visitor *visit, void *context)
 {
-	for (size_t at = 0; at < size; at += record_header(records + at).size) {
-		if (record_header(records + at).type != RECORD_COMPRESSED)
-			visit(context, records + at);
-		else if (!visit_frame(records + at, visit, context))
+	records_for_each(record, records, size) {
+		if (record_header(record).type != RECORD_COMPRESSED)
+			visit(context, record);
+		else if (!visit_frame(record, visit, context))
 			return false;
 	}
 	return true;

@@ -1,5 +1,7 @@
 #include "format/header.h"
 
+#include "base/text.h"
+
 #define STRING_STEP 64 /* perf's reader assumes it in CPU_TOPOLOGY */
 
 int header_add_event(struct header *header, const struct perf_event_attr *attr)
@@ -163,4 +165,12 @@ int header_take_event_names(struct header *header)
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+bool event_goes_by(const char *event, const char *name)
+{
+	const char *rest = event && text_starts_with(event, name) ? event + strlen(name) : NULL;
+
+	return rest &&
+	       (!rest[0] || (rest[0] == ':' && !rest[1 + strspn(rest + 1, EVENT_MODIFIERS)]));
 }

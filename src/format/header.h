@@ -65,3 +65,8 @@ static inline bool feature_is_present(const struct features *features, enum feat
 /* FEATURE_EVENT_DESC, from the events and back to their names. */
 void header_describe_events(struct header *header);
 int header_take_event_names(struct header *header);
+
+#define EVENT_MODIFIERS "ukhIGHpPSDWe"
+
+/* Modifiers may be left out: cpu-clock also names cpu-clock:u. `event` may be NULL. */
+bool event_goes_by(const char *event, const char *name);

@@ -44,6 +44,7 @@ static_assert(sizeof(struct file_header) == 104, "on-disk layout");
 
 /* Records that tools write, as opposed to the kernel. They have no trailer and no time. */
 enum user_record {
+	RECORD_DEFERRED_CALLCHAIN = 22, /* the kernel's, but newer than many headers */
 	RECORD_USER_FIRST = 64,
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
@@ -112,6 +113,18 @@ static inline struct perf_event_header record_header(const void *record)
 
 	memcpy(&header, record, sizeof(header));
 	return header;
+}
+
+/* For records that we made or have checked: their sizes are trusted. */
+#define records_for_each(record, bytes, length)                                        \
+	for (const uint8_t *record = (bytes); (length) && record < (bytes) + (length); \
+	     record += record_header(record).size)
+
+/* How many times come before the counters of a read. */
+static inline size_t read_format_times(uint64_t read_format)
+{
+	return (size_t)__builtin_popcountll(
+		read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
 }
 
 static inline struct cursor record_body(const void *record)

@@ -108,11 +108,10 @@ static uint64_t take_count(struct cursor *cursor)
 
 static void skip_counter_values(struct cursor *cursor, uint64_t format)
 {
-	uint64_t times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
 	uint64_t extras = format & (PERF_FORMAT_ID | PERF_FORMAT_LOST);
 	uint64_t counters = format & PERF_FORMAT_GROUP ? take_count(cursor) : 1;
 
-	cursor_take(cursor, 8 * (__builtin_popcountll(times) +
+	cursor_take(cursor, 8 * (read_format_times(format) +
 				 counters * (1 + __builtin_popcountll(extras))));
 }
 

@@ -13,7 +13,6 @@
 #define STAGING_SUFFIX ".staged"
 #define LOCK_PATIENCE \
 	(200 * MILLISECOND) /* a killed recorder's guardian has the lock a moment longer */
-#define OPEN_EXISTING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 static bool is_stream(const char *path, struct stat *status)
 {
@@ -35,6 +34,14 @@ bool destination_is_pipe(const char *path)
 	struct stat status;
 
 	return destination_is_stdout(path) || is_stream(path, &status);
+}
+
+int destination_refuse_pipe(const char *path, const char *option, struct error *error)
+{
+	if (!option || !destination_is_pipe(path))
+		return 0;
+	return fail(error, EINVAL, "%s needs a recording on disk, and -o %s is a pipe", option,
+		    path);
 }
 
 /* The reader must see the end of the recording, also if the job runs on. */
@@ -141,7 +148,7 @@ static int check_replaceable(const struct destination *destination, const char *
 		return fail(error, EACCES,
 			    "-o %s: no permission to replace %s; choose another name",
 			    destination->path, name);
-	fd = openat(destination->parent, name, OPEN_EXISTING);
+	fd = openat(destination->parent, name, OPEN_TO_READ_NO_LINK);
 	if (fd >= 0 && file_lock(fd, LOCK_PATIENCE))
 		err = refuse_busy(destination, name == destination->old_name ? ".old" : "", error);
 	file_close(&fd);
@@ -160,14 +167,15 @@ static int create_staging(const struct destination *destination)
 			      O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (mkdirat(destination->parent, destination->staging_name, 0700))
 		return -1;
-	return openat(destination->parent, destination->staging_name, OPEN_EXISTING | O_DIRECTORY);
+	return openat(destination->parent, destination->staging_name,
+		      OPEN_TO_READ_NO_LINK | O_DIRECTORY);
 }
 
 /* One that nobody has locked was left by a recorder that died, with its guardian, before its job
  * began. */
 static void remove_stale_staging(const struct destination *destination)
 {
-	int fd = openat(destination->parent, destination->staging_name, OPEN_EXISTING);
+	int fd = openat(destination->parent, destination->staging_name, OPEN_TO_READ_NO_LINK);
 
 	if (fd >= 0 && file_lock(fd, 0) == 0 &&
 	    name_leads_to(destination->parent, destination->staging_name, fd))
@@ -198,7 +206,7 @@ static int claim_staging(struct destination *destination, struct error *error)
 
 static int claim_in_place(struct destination *destination, struct error *error)
 {
-	int fd = openat(destination->parent, destination->name, OPEN_EXISTING | O_DIRECTORY);
+	int fd = openat(destination->parent, destination->name, OPEN_TO_READ_NO_LINK | O_DIRECTORY);
 	struct occupant occupant;
 	bool is_ours;
 

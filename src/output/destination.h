@@ -26,6 +26,8 @@ struct destination {
 bool destination_is_stdout(const char *path);
 /* Whether `path` gets the pipe format. */
 bool destination_is_pipe(const char *path);
+/* Fails if it does, for an `option` that needs a file. That may be NULL. */
+int destination_refuse_pipe(const char *path, const char *option, struct error *error);
 
 /* Changes nothing that exists. destination_close() is needed whatever it returns. */
 int destination_claim(struct destination *destination, const char *path, bool as_directory,

@@ -9,8 +9,6 @@
 #include "format/layout.h"
 #include "output/annex.h"
 
-#define OPEN_QUIETLY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-
 static enum occupant_kind other(struct occupant *occupant, const char *reason, const char *detail)
 {
 	snprintf(occupant->reason, sizeof(occupant->reason), "%s%s", reason, detail);
@@ -39,7 +37,7 @@ static bool has_type(int dir, const char *name, mode_t type)
 /* Returns how much it read, or -errno. */
 static ssize_t read_start(int dir, const char *name, void *start, size_t size)
 {
-	int fd = openat(dir, name, OPEN_QUIETLY);
+	int fd = openat(dir, name, OPEN_TO_READ_NO_LINK);
 	ssize_t got = fd < 0 ? -errno : file_read_at(fd, start, size, 0);
 
 	file_close(&fd);
@@ -117,7 +115,7 @@ static bool is_mount_point(int dir, const char *name)
 
 static enum occupant_kind inspect_directory(int parent, const char *name, struct occupant *occupant)
 {
-	int dir = openat(parent, name, OPEN_QUIETLY | O_DIRECTORY);
+	int dir = openat(parent, name, OPEN_TO_READ_NO_LINK | O_DIRECTORY);
 	struct strings names = { 0 };
 	int err = dir < 0 ? -errno : file_list(dir, ".", &names);
 	enum occupant_kind kind = err ? other(occupant, "it cannot be read: ", strerror(-err))
@@ -178,7 +176,7 @@ int occupant_remove(int parent, const char *name)
 	occupant_inspect(parent, name, &occupant);
 	if (occupant.kind == OCCUPANT_NONE || occupant.kind == OCCUPANT_OTHER)
 		return occupant.kind == OCCUPANT_NONE ? 0 : -EEXIST;
-	dir = openat(parent, name, OPEN_QUIETLY | O_DIRECTORY);
+	dir = openat(parent, name, OPEN_TO_READ_NO_LINK | O_DIRECTORY);
 	if (dir < 0)
 		return remove_name(parent, name, 0);
 	err = occupant_remove_files(dir);

@@ -8,7 +8,6 @@
 #include "output/occupant.h"
 
 #define COPY_STEP (64 * MIB)
-#define OPEN_QUIETLY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 int scratch_open(struct scratch *scratch, const char *folder, const struct output_setup *setup,
 		 struct error *error)
@@ -60,7 +59,7 @@ static int create_like(int dir, const char *name, const struct stat *status)
 {
 	if (!S_ISDIR(status->st_mode))
 		return openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return mkdirat(dir, name, 0700) ? -1 : openat(dir, name, OPEN_QUIETLY);
+	return mkdirat(dir, name, 0700) ? -1 : openat(dir, name, OPEN_TO_READ_NO_LINK);
 }
 
 static int copy_folder(int from, int to);
@@ -77,7 +76,7 @@ static int copy_entry(int from, int to, const char *name)
 		return copy_link(from, to, name);
 	if (S_ISREG(status.st_mode) && linkat(from, name, to, name, 0) == 0)
 		return 0;
-	source = openat(from, name, OPEN_QUIETLY);
+	source = openat(from, name, OPEN_TO_READ_NO_LINK);
 	copy = source < 0 ? -1 : create_like(to, name, &status);
 	if (copy < 0)
 		err = error_code(errno);

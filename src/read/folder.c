@@ -21,7 +21,7 @@ static bool has_entry(const char *folder, const char *name)
 
 static bool starts_like_a_recording(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = open(path, OPEN_TO_READ);
 	uint64_t magic = 0;
 
 	/* One that we may not read could be a rank's, and must not go missing without a word. */

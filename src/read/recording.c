@@ -149,8 +149,7 @@ static int open_directory(struct recording *recording, const char *path, struct 
 	struct strings names = { 0 };
 	int err;
 
-	recording->fd =
-		openat(recording->dir, HEADER_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	recording->fd = openat(recording->dir, HEADER_FILE, OPEN_TO_READ_NO_LINK);
 	if (recording->fd < 0 && errno == ENOENT)
 		return fail(error, EBADMSG,
 			    "%s: not a recording: it has no file named " HEADER_FILE, path);

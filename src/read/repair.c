@@ -103,7 +103,7 @@ static int mend(struct recording *recording, struct strings *changes, struct err
 
 int repair_recording(const char *path, struct strings *changes, struct error *error)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), err = 0;
+	int fd = open(path, OPEN_TO_READ), err = 0;
 	struct recording recording;
 	struct stat status;
 

@@ -2,23 +2,10 @@
 
 #include <stdio.h>
 
-#define RECORD_DEFERRED_CALLCHAIN 22
-
 bool selection_is_everything(const struct selection *selection)
 {
 	return !selection->from.is_set && !selection->to.is_set && !selection->cpus &&
 	       !selection->pids.count && !selection->event_names.count && !selection->comms.count;
-}
-
-/* Modifiers may be left out: cpu-clock also names cpu-clock:u. */
-static bool is_named(const char *event, const char *name)
-{
-	size_t length = strlen(name);
-
-	return event && strncmp(event, name, length) == 0 &&
-	       (!event[length] ||
-		(event[length] == ':' &&
-		 !event[length + 1 + strspn(event + length + 1, "ukhIGHpPSDWe")]));
 }
 
 static int refuse_event(const struct header *header, const char *name, struct error *error)
@@ -47,7 +34,7 @@ int selection_bind(struct selection *selection, const struct header *header, str
 		bool is_known = false;
 
 		for (size_t i = 0; i < header->events.count; i++)
-			if (is_named(header->events.items[i].name, *name))
+			if (event_goes_by(header->events.items[i].name, *name))
 				is_known = selection->events[i] = true;
 		if (!is_known)
 			return refuse_event(header, *name, error);

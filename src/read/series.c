@@ -6,7 +6,7 @@
 #include "read/damage.h"
 #include "read/kinship.h"
 
-static void close_piece(struct piece *piece)
+static void close_piece(struct series_piece *piece)
 {
 	if (!piece->is_open)
 		return;
@@ -14,10 +14,10 @@ static void close_piece(struct piece *piece)
 	order_free(&piece->order);
 	recording_close(&piece->recording);
 	free(piece->stamped);
-	*piece = (struct piece){ .path = piece->path,
-				 .place = piece->place,
-				 .start = piece->start,
-				 .size = piece->size };
+	*piece = (struct series_piece){ .path = piece->path,
+					.place = piece->place,
+					.start = piece->start,
+					.size = piece->size };
 }
 
 static void pass_tick(void *context)
@@ -28,7 +28,7 @@ static void pass_tick(void *context)
 		series->tick(series->context);
 }
 
-static int open_piece(struct series *series, struct piece *piece, size_t threads,
+static int open_piece(struct series *series, struct series_piece *piece, size_t threads,
 		      struct error *error)
 {
 	int err = strcmp(piece->path, "-") == 0
@@ -49,7 +49,7 @@ static int open_piece(struct series *series, struct piece *piece, size_t threads
 	return 0;
 }
 
-static int find_start(struct piece *piece, struct error *error)
+static int find_start(struct series_piece *piece, struct error *error)
 {
 	int result;
 
@@ -65,7 +65,7 @@ static int find_start(struct piece *piece, struct error *error)
 
 static int compare_starts(const void *a, const void *b)
 {
-	const struct piece *first = a, *second = b;
+	const struct series_piece *first = a, *second = b;
 
 	if (first->start != second->start)
 		return first->start > second->start ? 1 : -1;
@@ -75,10 +75,10 @@ static int compare_starts(const void *a, const void *b)
 /* Looks into each piece, with the first one open beside it. */
 static int survey(struct series *series, struct error *error)
 {
-	struct piece *first = series->pieces;
+	struct series_piece *first = series->pieces;
 	int err = 0;
 
-	for (struct piece *piece = first; piece < first + series->count && !err; piece++) {
+	for (struct series_piece *piece = first; piece < first + series->count && !err; piece++) {
 		err = open_piece(series, piece, 0, error);
 		if (!err &&
 		    !headers_are_of_one_run(&first->recording.header, &piece->recording.header))
@@ -103,13 +103,13 @@ int series_open(struct series *series, char *const *paths, size_t count, size_t 
 {
 	int err = 0;
 
-	*series = (struct series){ .pieces = calloc(count, sizeof(struct piece)),
+	*series = (struct series){ .pieces = calloc(count, sizeof(struct series_piece)),
 				   .threads = threads };
 	if (!series->pieces)
 		return fail_memory(error);
 	for (; series->count < count; series->count++)
-		series->pieces[series->count] =
-			(struct piece){ .path = paths[series->count], .place = series->count };
+		series->pieces[series->count] = (struct series_piece){ .path = paths[series->count],
+								       .place = series->count };
 	if (count > 1)
 		err = survey(series, error);
 	if (!err)
@@ -124,7 +124,7 @@ int series_open(struct series *series, char *const *paths, size_t count, size_t 
 		       : 0;
 }
 
-static int end_piece(struct series *series, struct piece *piece, struct error *error)
+static int end_piece(struct series *series, struct series_piece *piece, struct error *error)
 {
 	const struct story *story = &piece->recording.story;
 	struct strings damage = { 0 };
@@ -152,13 +152,14 @@ static int end_piece(struct series *series, struct piece *piece, struct error *e
 /* What a later piece says of the run has been said by the first. */
 static bool is_repeated(const struct item *item)
 {
-	return item->is_note ? item->note.kind != NOTE_LOSS && item->note.kind != NOTE_GAP
+	return item->is_note ? item->note.kind != NOTE_LOSS && item->note.kind != NOTE_GAP &&
+				       item->note.kind != NOTE_WRITER_END
 			     : item->header.type >= RECORD_USER_FIRST &&
 				       item->header.type != RECORD_AUXTRACE;
 }
 
 /* With time 0 a later piece's side band would act on samples that are still in a reader's queue. */
-static int stamp(struct piece *piece, uint64_t time)
+static int stamp(struct series_piece *piece, uint64_t time)
 {
 	struct item *item = &piece->item;
 	size_t offset = piece->recording.header.events.items[item->event].layout.trailer.time;
@@ -174,7 +175,7 @@ static int stamp(struct piece *piece, uint64_t time)
 	return 0;
 }
 
-static int read_later_piece(struct piece *piece, uint64_t *time, struct error *error)
+static int read_later_piece(struct series_piece *piece, uint64_t *time, struct error *error)
 {
 	const struct item *item = &piece->item;
 	int result;
@@ -190,7 +191,7 @@ static int read_later_piece(struct piece *piece, uint64_t *time, struct error *e
 }
 
 /* The piece is first in the heap. */
-static int advance(struct series *series, struct piece *piece, struct error *error)
+static int advance(struct series *series, struct series_piece *piece, struct error *error)
 {
 	uint64_t time = 0;
 	int result = piece == series->pieces ? order_next(&piece->order, &piece->item, error)
@@ -213,7 +214,7 @@ static int open_due_pieces(struct series *series, struct error *error)
 	while (!err && series->opened < series->count &&
 	       (!waiting->count ||
 		series->pieces[series->opened].start <= waiting->items[0].time)) {
-		struct piece *piece = &series->pieces[series->opened++];
+		struct series_piece *piece = &series->pieces[series->opened++];
 
 		err = open_piece(series, piece, series->threads, error);
 		if (!err && heap_push(waiting, (struct heap_entry){ .item = piece }))
@@ -263,8 +264,8 @@ double series_progress(const struct series *series)
 {
 	double done = (double)series->bytes_done, total = done;
 
-	for (const struct piece *piece = series->pieces; piece < series->pieces + series->count;
-	     piece++) {
+	for (const struct series_piece *piece = series->pieces;
+	     piece < series->pieces + series->count; piece++) {
 		total += (double)piece->size;
 		if (piece->is_open)
 			done += (double)piece->size * order_progress(&piece->order);

@@ -7,7 +7,7 @@
 #include "read/order.h"
 #include "read/prefetch.h"
 
-struct piece {
+struct series_piece {
 	const char *path;
 	size_t place; /* among the paths */
 	uint64_t start; /* the time of its first record */
@@ -21,11 +21,11 @@ struct piece {
 };
 
 struct series {
-	struct piece *pieces; /* by their start; the first stays open, and has the header */
+	struct series_piece *pieces; /* by their start; the first stays open, and has the header */
 	size_t count, opened;
 	size_t threads;
 	struct heap waiting; /* open pieces, by their next record */
-	struct piece *last; /* which gave the last record */
+	struct series_piece *last; /* which gave the last record */
 	struct features extras; /* the other pieces' build ids and BPF programs */
 	struct map known_entries; /* of those, by hash */
 

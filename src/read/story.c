@@ -30,13 +30,19 @@ static int take_writer(struct story *story, struct note *note)
 	return err ? err : take_text(note, &writer->spare_cpus);
 }
 
+/* There is one for each piece. */
 static int take_writer_end(struct story *story, struct note *note)
 {
-	struct note_writer_end end;
+	struct note_writer_end end, *sum;
 
 	if (!note_take(note, &end, sizeof(end)) || end.index >= story->writers.count)
 		return -EBADMSG;
-	story->writers.items[end.index].end = end;
+	sum = &story->writers.items[end.index].end;
+	*sum = (struct note_writer_end){ .index = end.index,
+					 .bytes = sum->bytes + end.bytes,
+					 .cpu_time = sum->cpu_time + end.cpu_time,
+					 .wakeups = sum->wakeups + end.wakeups,
+					 .frame_retries = sum->frame_retries + end.frame_retries };
 	return take_text(note, &story->writers.items[end.index].priority);
 }
 
@@ -102,13 +108,14 @@ int story_take_note(struct story *story, struct note note)
 
 int story_take_records(struct story *story, const struct buffer *records)
 {
-	int err = records->failed ? -ENOMEM : 0;
+	int err = 0;
 
-	for (size_t at = 0; at < records->size && !err;
-	     at += record_header(records->bytes + at).size) {
+	if (records->failed)
+		return -ENOMEM;
+	records_for_each(record, records->bytes, records->size) {
 		struct note note;
 
-		if (note_parse(records->bytes + at, &note))
+		if (!err && note_parse(record, &note))
 			err = story_take_note(story, note);
 	}
 	return err;

@@ -46,7 +46,7 @@ static ssize_t read_more(struct stream *stream, uint8_t *to, size_t size, uint64
 	size = MIN(size, MIN(stream->end, stream->file_size) - offset);
 	if (stream->fd >= 0)
 		return file_read_at(stream->fd, to, size, offset);
-	fd = openat(stream->dir, stream->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	fd = openat(stream->dir, stream->name, OPEN_TO_READ_NO_LINK);
 	if (fd < 0)
 		return error_code(errno);
 	got = file_read_at(fd, to, size, offset);

@@ -19,9 +19,7 @@ struct errand {
 /* Modifiers may be left out, since a fallback may have added some. */
 static bool is_named(const struct event *event, const char *name)
 {
-	return !event->is_tracking && text_starts_with(event->name, name) &&
-	       (!event->name[strlen(name)] ||
-		(event->name[strlen(name)] == ':' && (!event->tracepoint || strchr(name, ':'))));
+	return !event->is_tracking && event_goes_by(event->name, name);
 }
 
 static int switch_sampling(struct errand *errand, bool enable)

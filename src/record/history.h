@@ -18,7 +18,7 @@ struct history {
 
 #define HISTORY_INTERVAL (100 * MILLISECOND)
 
-/* Takes in the writers' echoes. Call it that often. */
+/* Takes in the writers' echoes. Call it every HISTORY_INTERVAL, and when one fills. */
 void history_listen(struct session *session);
 /* Once all writers have left `piece`, which they were asked to at `cut_time`. Fills its late side
  * band. */

@@ -27,6 +27,6 @@ struct hotplug {
 void hotplug_prepare(struct hotplug *hotplug);
 /* Once the tracking event is on. */
 int hotplug_start(struct session *session);
-/* Call it that often. */
+/* Call it every HOTPLUG_INTERVAL. */
 void hotplug_tend(struct session *session);
 void hotplug_free(struct hotplug *hotplug);

@@ -197,23 +197,11 @@ static void write_late_side_band(struct closing *closing)
 /* The session's story tells of all pieces together. */
 static int add_to_story(struct story *story, const struct buffer *epilogue)
 {
-	struct story before = { .end = story->end };
-	int err = 0;
+	struct note_end before = story->end;
+	int err = story_take_records(story, epilogue);
 
-	vec_for_each(writer, &story->writers)
-		err |= vec_add(&before.writers, *writer);
-	err |= story_take_records(story, epilogue);
-	for (size_t i = 0; i < before.writers.count; i++) {
-		struct note_writer_end *sum = &story->writers.items[i].end;
-
-		sum->bytes += before.writers.items[i].end.bytes;
-		sum->cpu_time += before.writers.items[i].end.cpu_time;
-		sum->wakeups += before.writers.items[i].end.wakeups;
-		sum->frame_retries += before.writers.items[i].end.frame_retries;
-	}
-	story->end.duration += before.end.duration;
-	story->end.unwritten += before.end.unwritten;
-	vec_free(&before.writers);
+	story->end.duration += before.duration;
+	story->end.unwritten += before.unwritten;
 	return err;
 }
 

@@ -121,8 +121,10 @@ int rigging_plan(struct rigging *rigging, struct record_options *options, bool m
 static size_t backlog_allowed(const struct rigging *rigging)
 {
 	const struct record_options *options = rigging->options;
-	uint64_t limit = MIN(options->max_size - 1, options->rotation.size - 1); /* 0 wraps */
+	uint64_t limit = tighter_limit(options->max_size, options->rotation.size);
 
+	if (!limit)
+		return WAKEUP_BYTES;
 	return CLAMP(limit / LIMIT_PER_BACKLOG / rigging->ring_counts.full, 4 * KIB, WAKEUP_BYTES);
 }
 

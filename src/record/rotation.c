@@ -21,7 +21,7 @@ void rotation_start(struct session *session)
 		options->interval ? session->started_at + options->interval : NEVER;
 }
 
-static uint64_t bytes_of(const struct shift *shift)
+static uint64_t stored_by(const struct shift *shift)
 {
 	uint64_t bytes = 0;
 
@@ -84,7 +84,7 @@ static void end_switch(struct session *session)
 		session_fail(session, &error);
 	collector_hurry(session->collector);
 	rotation->collector_deadline = clock_now() + PATIENCE_WITH_COLLECTOR;
-	rotation->gauged_before_piece += bytes_of(&crew->previous_shift);
+	rotation->gauged_before_piece += stored_by(&crew->previous_shift);
 	rotation->stage = ROTATION_WRITING;
 }
 
@@ -151,8 +151,9 @@ static uint64_t enforce_sizes(struct session *session, uint64_t gauged)
 	}
 	rotation->is_wanted |= !in_piece;
 	prune(session, gauged);
-	/* A limit that is reached needs no alarm: 0 wraps. */
-	return MIN(MIN(in_all - 1, in_piece - 1), archive_room(&rotation->archive) - live - 1);
+	/* A limit that is reached has no room, and needs no alarm. Pruning leaves some. */
+	return tighter_limit(tighter_limit(in_all, in_piece),
+			     archive_room(&rotation->archive) - live);
 }
 
 static void watch_sizes(struct session *session)
@@ -162,7 +163,7 @@ static void watch_sizes(struct session *session)
 	for (bool is_set = !gauge; !is_set;) {
 		uint64_t gauged = gauge_read(gauge), room = enforce_sizes(session, gauged);
 
-		is_set = gauge_set_alarm(gauge, gauged + 1 + MIN(room, UINT64_MAX / 2));
+		is_set = gauge_set_alarm(gauge, gauged + MIN(room, UINT64_MAX / 2));
 	}
 }
 

@@ -1,5 +1,4 @@
-/* When the writers change to a new piece, how they do so without a pause, and the limits on size.
- */
+/* When and how the writers change to a new piece, and the limits on size. */
 #pragma once
 
 #include "output/archive.h"
@@ -9,7 +8,7 @@ struct session;
 
 enum rotation_stage {
 	ROTATION_IDLE,
-	ROTATION_SWITCHING, /* some writers are still on the last piece */
+	ROTATION_SWITCHING, /* some writers are still on the previous piece */
 	ROTATION_WRITING, /* its flushers are not done, or its build ids */
 };
 

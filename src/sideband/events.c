@@ -108,8 +108,7 @@ static void describe_clock(struct features *features, clockid_t clock)
 	struct timespec resolution = { 0 };
 
 	clock_getres(clock, &resolution);
-	buffer_put_u64(feature_begin(features, FEATURE_CLOCKID),
-		       (uint64_t)resolution.tv_sec * SECOND + (uint64_t)resolution.tv_nsec);
+	buffer_put_u64(feature_begin(features, FEATURE_CLOCKID), to_nanoseconds(resolution));
 	buffer_put_u32(data, 1);
 	buffer_put_u32(data, (uint32_t)clock);
 	buffer_put_u64(data, clock_read(CLOCK_REALTIME));

@@ -33,9 +33,9 @@ void journal_add(struct journal *journal, const uint8_t *record, uint64_t time)
 
 void journal_add_all(struct journal *journal, const struct buffer *records, uint64_t time)
 {
-	for (size_t at = 0; at < records->size && !records->failed;
-	     at += record_header(records->bytes + at).size)
-		journal_add(journal, records->bytes + at, time);
+	if (!records->failed)
+		records_for_each(record, records->bytes, records->size)
+			journal_add(journal, record, time);
 }
 
 void journal_settle(struct journal *journal, uint64_t time, size_t most_bytes)

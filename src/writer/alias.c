@@ -29,8 +29,7 @@ static void rewrite_counter(const struct aliases *aliases, uint8_t *value, uint8
 /* Alone: value, times, id, lost. In a group: count, times, and then value, id, lost for each. */
 static void rewrite_counters(const struct aliases *aliases, uint64_t format, uint8_t *counters)
 {
-	size_t times = (size_t)__builtin_popcountll(
-		format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	size_t times = read_format_times(format);
 	size_t stride = format & PERF_FORMAT_LOST ? 3 : 2;
 	uint8_t *after_times = counters + (1 + times) * WORD;
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from support import (
-    OUT, breakpoint_event, build_ids, calls_so_far, children, contents, ctl, finish, has_ended, info,
-    merge, perf, pieces, record, recorder, refused, run, samples, script, wait_until,
+    OUT, breakpoint_event, build_ids, calls_so_far, children, contents, ctl, finish, has_ended,
+    info, merge, perf, pieces, record, recorder, refused, run, samples, script, wait_until,
 )  # fmt: skip
 
 QUIET = ("-e", "dummy")

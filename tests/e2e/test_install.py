@@ -117,7 +117,8 @@ ZSH = """
 zmodload zsh/zpty
 zpty shell zsh -f
 zpty -w shell "PS1=; fpath=($0/share/zsh/site-functions \\$fpath); autoload compinit; compinit -uD"
-zpty -w shell "perfstream() { [[ \\$* = *(--help|list) ]] && command perfstream \\$@ || print -r GOT\\$((1))=\\$@ }"
+real='[[ $* = *(--help|list) ]] && command perfstream $@'
+zpty -w shell "perfstream() { $real || print -r GOT\\$((1))=\\$@ }"
 zpty -w shell "$1\t"
 zpty -r shell line '*GOT1=*\n'
 print -r -- ${${line##*GOT1=}%%$'\r'*}

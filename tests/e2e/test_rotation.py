@@ -363,3 +363,10 @@ def test_ten_minutes_of_churn_leave_memory_and_descriptors_flat(start):
     print(f"kB and descriptors: {min(early)} to {max(early)}, and then {min(late)} to {max(late)}")
     assert IS_SANITIZED or max(late)[0] <= max(early)[0] + 1024
     assert min(fds for _, fds in late) <= min(fds for _, fds in early) and len(pieces()) == 5
+
+
+def test_merged_pieces_have_the_writers_figures_of_all():
+    record("--switch-output", *breakpoint_event(), "sh", "-c", f"calls 5; {ROTATE}; calls 900")
+    run("perfstream", "merge", *pieces(), "-o", "merged")
+    stored = [sum(w["bytes"] for w in info(path)["writers"]) for path in ("merged", *pieces())]
+    assert len(stored) == 3 and stored[0] == sum(stored[1:])

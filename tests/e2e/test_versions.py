@@ -1,0 +1,42 @@
+"""Every released format version opens whole. Files in tests/recordings are never changed."""
+
+import json
+import shutil
+
+import pytest
+
+from support import SOURCE, info, merge, run, samples
+
+VERSION_1 = SOURCE / "tests/recordings/v1"
+# What the recorded jobs did. The cut-off one has a call of its shell's too.
+CALLS = {"directory": 40, "compressed": 200, "file": 30, "pipe": 25, "cut-off": 51}
+
+
+def assert_contains(found, expected):
+    """Later releases may add keys, and reword sentences."""
+    if isinstance(expected, dict):
+        for key in expected.keys() - {"damage", "advice"}:
+            assert_contains(found[key], expected[key])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_contains(*pair)
+    else:
+        assert found == expected
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_version_1(name):
+    path = VERSION_1 / name
+    summary = info(path)
+    assert (summary["format_version"], summary["samples"]) == (1, CALLS[name])
+    assert_contains(summary, json.loads(path.with_suffix(".json").read_text()))
+    read = run("dump", path).stdout.splitlines()[:-1]
+    assert read == path.with_suffix(".txt").read_text().splitlines()
+    merge(path)
+    assert samples("merged") == len(read) == CALLS[name]
+
+
+def test_version_1_is_repaired():
+    shutil.copytree(VERSION_1 / "cut-off", "copy")
+    run("perfstream", "repair", "copy")
+    assert samples("copy") == CALLS["cut-off"]
