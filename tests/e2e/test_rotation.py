@@ -310,7 +310,10 @@ def kill_during_rotation(start, seed):
     if kills_all:
         run("perfstream", "repair", *found)
     else:
-        assert len(os.listdir(f"run{seed}")) == len(found) and found == pieces(path)
+        # The guardian hears of a piece just after its empty place is made.
+        for left in Path(f"run{seed}").glob(".*"):
+            assert not (os.listdir(left) if left.is_dir() else left.stat().st_size)
+        assert found == pieces(path)
     for piece in found[:2] + found[-3:]:
         assert samples(piece) == info(piece)["samples"]
     shutil.rmtree(f"run{seed}")
