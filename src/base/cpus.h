@@ -9,7 +9,7 @@
 #define cpus_for_each(cpu, set) \
 	for (int(cpu) = hwloc_bitmap_first(set); (cpu) >= 0; (cpu) = hwloc_bitmap_next(set, cpu))
 
-/* An empty set. Sets are a few words each and made at start-up, so running out is fatal. */
+/* An empty set. Sets are a few words each, so running out is fatal. */
 hwloc_bitmap_t cpus_new(void);
 hwloc_bitmap_t cpus_copy(hwloc_const_bitmap_t set);
 

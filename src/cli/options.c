@@ -178,6 +178,7 @@ static int take_option(const struct option_table *table, void *settings, int cod
 					     use.def->help);
 	use.field = (char *)settings + use.def->offset;
 	err = use.def->take(&use);
+	/* A message that starts with a quote names the part of the value that is wrong. */
 	if (err && use.text && error->text[0] != '\'')
 		error_prefix(error, "%s '%s'", name, use.text);
 	else if (err && !use.text)

@@ -11,6 +11,9 @@
 #define BUCKETS 2048
 #define ARENA_SIZE (32 * MIB) /* some 60,000 files; only what is used is touched */
 
+/* A file may be overwritten in place. Looking at each map of libc for that would cost too much. */
+#define WATCHED_USES 64
+
 #define ANONYMOUS_SIZE (ANONYMOUS_CODE_MAX * sizeof(struct anonymous_code))
 
 #define load(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
@@ -149,7 +152,7 @@ static void note_file(struct binaries *binaries, const struct map_record *map)
 {
 	struct binary *binary = note_presence(binaries, map);
 
-	if (binary && !load(binary->is_settled))
+	if (binary && (!load(binary->is_settled) || load(binary->use_count) < WATCHED_USES))
 		note_use(binaries, binary, map);
 }
 

@@ -27,11 +27,11 @@ struct binary {
 	uint32_t last_piece; /* of the recording, in which it was mapped */
 	bool is_queued;
 	bool is_wanted; /* a process that had a sample maps it */
-	bool is_settled; /* so there is nothing more to tell */
+	bool is_settled; /* its id has been read */
 
 	/* The collector's. */
 	int fd;
-	uint64_t opened_at;
+	uint64_t opened_at, modified_at;
 	bool is_missed;
 	struct build_id id;
 

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -49,14 +50,40 @@ static bool is_wanted(const struct collector *collector, const struct binary *bi
 	return __atomic_load_n(&binary->is_wanted, __ATOMIC_RELAXED);
 }
 
+static uint64_t modification_time(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) ? 0 : to_nanoseconds(status.st_mtim);
+}
+
 /* It is open and wanted. Copying waits, so that other short-lived files are opened first. */
 static void settle(struct collector *collector, struct binary *binary)
 {
 	__atomic_store_n(&binary->is_settled, true, __ATOMIC_RELAXED);
-	findings_count_missed(&collector->findings, -binary->is_missed);
+	if (binary->is_missed)
+		findings_count_missed(&collector->findings, -1);
+	binary->is_missed = false;
+	binary->modified_at = modification_time(binary->fd);
 	build_id_of_file(binary->fd, &binary->id);
 	findings_add(&collector->findings, binary->path, &binary->id, false, binary);
 	if (vec_add(&collector->to_copy, binary))
+		file_close(&binary->fd);
+}
+
+/* As by cp: the inode stays, so a reader must learn that it stood for two builds. */
+static void notice_overwriting(struct collector *collector, struct binary *binary)
+{
+	struct mapped_at user;
+
+	if (binary->is_known_by_id || !binary->id.size || !binary_user(binary, 0, &user))
+		return;
+	if (binary->fd >= 0) /* it waits to be copied */
+		return;
+	binary->fd = binary_open(binary, &user);
+	if (binary->fd >= 0 && modification_time(binary->fd) != binary->modified_at)
+		settle(collector, binary);
+	else
 		file_close(&binary->fd);
 }
 
@@ -65,6 +92,8 @@ static void open_binary(struct collector *collector, struct binary *binary)
 	bool wanted = is_wanted(collector, binary);
 	struct mapped_at user;
 
+	if (binary->is_settled)
+		notice_overwriting(collector, binary);
 	if (binary->is_settled || binary->fd >= 0 || (!wanted && collector->held.count == HELD_MAX))
 		return;
 	for (uint32_t age = 0; binary->fd < 0 && age < 2 && binary_user(binary, age, &user); age++)

@@ -74,8 +74,9 @@ static bool uses(const struct perf_event_attr *attr, const struct kernel_feature
 
 static void give_up(struct perf_event_attr *attr, const struct kernel_feature *feature)
 {
-	const union attr_bits *drops =
-		feature->drops.attr.inherit ? &feature->drops : &feature->needs;
+	static const union attr_bits none;
+	bool drops_all = memcmp(feature->drops.words, none.words, sizeof(none.words)) == 0;
+	const union attr_bits *drops = drops_all ? &feature->needs : &feature->drops;
 	union attr_bits bits = { .attr = *attr };
 
 	for (size_t i = 0; i < ATTR_WORDS; i++)

@@ -1,7 +1,7 @@
 #include "event/parse.h"
 
+#include "event/modifiers.h"
 #include "event/resolve.h"
-#include "event/terms.h"
 
 static char *copy_trimmed(const char *start, const char *end)
 {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "event/generic.h"
+#include "event/modifiers.h"
 #include "event/terms.h"
 #include "event/vendor.h"
 

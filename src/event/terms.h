@@ -1,4 +1,4 @@
-/* The parts that follow an event's name: /TERM=VALUE,.../ and :MODIFIERS. */
+/* The settings that follow an event's name: /TERM=VALUE,.../ */
 #pragma once
 
 #include "event/event.h"
@@ -6,10 +6,6 @@
 
 /* Cuts `terms` into pieces. `pmu` gives more terms and aliases; it may be NULL. */
 int terms_apply(struct event *event, const struct pmu *pmu, char *terms, struct error *error);
-
-bool modifiers_are_valid(const char *modifiers);
-/* A second call, with a group's modifiers, adds to the first. */
-int modifiers_apply(struct event *event, const char *modifiers, struct error *error);
 
 /* fp[,DEPTH], dwarf[,SIZE], lbr or no. */
 int call_graph_parse(struct call_graph *call_graph, const char *text, struct error *error);

@@ -20,7 +20,7 @@ struct rigging {
 	struct tracer *tracer; /* with --off-cpu */
 };
 
-/* No side effects but on the events' attrs. rigging_free() is needed whatever this returns. */
+/* Opens nothing, and sets the events' attrs. rigging_free() is needed whatever this returns. */
 int rigging_plan(struct rigging *rigging, struct record_options *options, bool may_pretend,
 		 struct error *error);
 /* Opens the events, disabled, falling back and shrinking rings as it must. */

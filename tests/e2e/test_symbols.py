@@ -216,3 +216,10 @@ def test_one_build_id_with_two_contents_is_reported():
         if not status:
             run("strip", "job")
             assert "other code" not in record("./job").stderr
+
+
+def test_binary_overwritten_in_place_is_not_taken_for_the_first():
+    job = "for p in calls shapes; do cp $(command -v $p) ./program; ./program 1 2>&1; sleep 1; done"
+    errors = record(*breakpoint_event(), "sh", "-c", job, status=None).stderr
+    assert "different binaries ran as" in errors and info()["samples"] >= 1
+    assert "call_site" not in run("perfstream", "report", "--folded").stdout

@@ -1,0 +1,51 @@
+#include "event/modifiers.h"
+
+#include "format/header.h"
+
+bool modifiers_are_valid(const char *modifiers)
+{
+	return modifiers[0] && !modifiers[strspn(modifiers, EVENT_MODIFIERS)];
+}
+
+/* Naming one level excludes the others, until they are named too. */
+static void apply_levels(struct event *event, const char *modifiers)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (strpbrk(modifiers, "ukh") && !event->wishes.names_levels) {
+		attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 1;
+		event->wishes.names_levels = true;
+	}
+	attr->exclude_user &= !strchr(modifiers, 'u');
+	attr->exclude_kernel &= !strchr(modifiers, 'k');
+	attr->exclude_hv &= !strchr(modifiers, 'h');
+
+	if (strpbrk(modifiers, "GH") && !event->wishes.names_guest) {
+		attr->exclude_guest = attr->exclude_host = 1;
+		event->wishes.names_guest = true;
+	}
+	attr->exclude_guest &= !strchr(modifiers, 'G');
+	attr->exclude_host &= !strchr(modifiers, 'H');
+}
+
+int modifiers_apply(struct event *event, const char *modifiers, struct error *error)
+{
+	unsigned precision = event->attr.precise_ip;
+
+	if (!modifiers_are_valid(modifiers))
+		return fail(error, EINVAL, "'%s' is not a list of the modifiers %s", modifiers,
+			    EVENT_MODIFIERS);
+	for (const char *letter = modifiers; *letter; letter++)
+		precision += *letter == 'p';
+	if (precision > 3)
+		return fail(error, EINVAL, "the highest precision is ppp");
+	event->attr.precise_ip = precision & 3;
+	event->attr.exclude_idle |= strchr(modifiers, 'I') != NULL;
+	event->attr.pinned |= strchr(modifiers, 'D') != NULL;
+	event->attr.exclusive |= strchr(modifiers, 'e') != NULL;
+	event->wishes.highest_precision |= strchr(modifiers, 'P') != NULL;
+	event->wishes.reads_counters |= strchr(modifiers, 'S') != NULL;
+	event->wishes.weak_group |= strchr(modifiers, 'W') != NULL;
+	apply_levels(event, modifiers);
+	return 0;
+}
