@@ -114,8 +114,8 @@ static int list_recorders(const struct ctl_settings *settings, struct strings *n
 	return err ? fail(error, -err, "cannot read /proc/net/unix: %s", strerror(-err)) : 0;
 }
 
-static int refuse_choice(const struct ctl_settings *settings, const struct strings *names,
-			 struct error *error)
+static void explain_choice(const struct ctl_settings *settings, const struct strings *names,
+			   struct error *error)
 {
 	char pids[256] = "";
 
@@ -126,15 +126,16 @@ static int refuse_choice(const struct ctl_settings *settings, const struct strin
 			 (int)strcspn(pid, "/"), pid);
 	}
 	if (names->count)
-		return fail(error, EINVAL,
-			    "%zu recorders are running; choose with -o PATH, or -p and one of%s",
-			    names->count, pids);
-	if (settings->pid)
-		return fail(error, ESRCH, "process %d is not a running recorder of this user's",
-			    (int)settings->pid);
-	return fail(error, ESRCH, "no recorder of this user's is %s%s",
-		    settings->output ? "writing to " : "running",
-		    settings->output ? settings->output : "");
+		error_describe(error,
+			       "%zu recorders are running; choose with -o PATH, or -p and one of%s",
+			       names->count, pids);
+	else if (settings->pid)
+		error_describe(error, "process %d is not a running recorder of this user's",
+			       (int)settings->pid);
+	else
+		error_describe(error, "no recorder of this user's is %s%s",
+			       settings->output ? "writing to " : "running",
+			       settings->output ? settings->output : "");
 }
 
 static int find_recorder(const struct ctl_settings *settings, struct strings *names,
@@ -152,11 +153,11 @@ static int find_recorder(const struct ctl_settings *settings, struct strings *na
 		clock_sleep(RETRY_INTERVAL);
 	if (err || names->count == 1)
 		return err;
-	err = refuse_choice(settings, names, error);
+	explain_choice(settings, names, error);
 	if (silent)
 		error_hint(error, "a recorder did not answer in %d s; -p PID waits for it",
 			   PROBE_SECONDS);
-	return err;
+	return -ESRCH;
 }
 
 /* It may not exist yet. */

@@ -116,9 +116,9 @@ static inline struct perf_event_header record_header(const void *record)
 }
 
 /* For records that we made or have checked: their sizes are trusted. */
-#define records_for_each(record, bytes, length)                                        \
-	for (const uint8_t *record = (bytes); (length) && record < (bytes) + (length); \
-	     record += record_header(record).size)
+#define records_for_each(record, bytes, length)                                            \
+	for (const uint8_t *(record) = (bytes); (length) && (record) < (bytes) + (length); \
+	     (record) += record_header(record).size)
 
 /* How many times come before the counters of a read. */
 static inline size_t read_format_times(uint64_t read_format)

@@ -77,7 +77,9 @@ static void drop_oldest(struct archive *archive, int folder)
 	}
 	archive->bytes -= oldest->size;
 	free(oldest->name);
-	memmove(oldest, oldest + 1, --archive->pieces.count * sizeof(*oldest));
+	archive->pieces.count--;
+	for (size_t i = 0; i < archive->pieces.count; i++)
+		oldest[i] = oldest[i + 1];
 }
 
 void archive_prune(struct archive *archive, int folder, uint64_t live_bytes)
