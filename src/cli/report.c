@@ -9,10 +9,8 @@
 #include "cli/perfconfig.h"
 #include "cli/selection_options.h"
 #include "cli/text_file.h"
-#include "read/roll.h"
+#include "report/lineup.h"
 #include "report/report.h"
-
-#define SENTENCES_MAX 10
 
 struct report_settings {
 	const char *html;
@@ -20,7 +18,7 @@ struct report_settings {
 	uint64_t top; /* 0 for the default */
 	struct selection selection;
 	char *cache;
-	struct strings paths; /* of recordings */
+	struct lineup lineup;
 	size_t read;
 	struct bar bar;
 };
@@ -71,7 +69,7 @@ static int add_advice(struct strings *all, const struct strings *advice)
 	int err = 0;
 
 	vec_for_each(sentence, advice) {
-		bool is_new = all->count < SENTENCES_MAX;
+		bool is_new = all->count < VERDICT_SENTENCES_MAX;
 
 		vec_for_each(known, all)
 			is_new &= strcmp(*known, *sentence) != 0;
@@ -86,7 +84,7 @@ static int judge(struct verdict *verdict, const char *path, const struct summary
 	struct digest digest;
 	int err = digest_make(&digest, summary);
 
-	if (!err && !verdict->recordings) {
+	if (!err && !verdict->command && !verdict->host) {
 		verdict->command = join_words(&digest.command);
 		verdict->host = digest.host ? strdup(digest.host) : NULL;
 	}
@@ -94,7 +92,7 @@ static int judge(struct verdict *verdict, const char *path, const struct summary
 	verdict->incomplete += summary->damage.count != 0;
 	verdict->samples += digest.total.samples;
 	verdict->lost += digest.lost;
-	if (summary->damage.count && verdict->damage.count < SENTENCES_MAX)
+	if (summary->damage.count && verdict->damage.count < VERDICT_SENTENCES_MAX)
 		err |= strings_add_format(&verdict->damage, "%s: %s", path,
 					  summary->damage.items[0]);
 	err |= add_advice(&verdict->advice, &digest.advice);
@@ -108,30 +106,7 @@ static void show_progress(void *context, const struct series *series)
 
 	if (bar_is_due(&settings->bar))
 		bar_show(&settings->bar, ((double)settings->read + series_progress(series)) /
-						 (double)settings->paths.count);
-}
-
-static int list_recordings(struct strings *recordings, char **paths, int count, struct error *error)
-{
-	int err = count ? 0 : strings_add(recordings, "perf.data") ? fail_memory(error) : 0;
-
-	for (int i = 0; i < count && !err; i++) {
-		if (path_is_folder(paths[i]))
-			err = folder_list(paths[i], recordings, error);
-		else if (strings_add(recordings, paths[i]))
-			err = fail_memory(error);
-	}
-	return err;
-}
-
-static bool have_many_ranks(const struct strings *paths)
-{
-	int first = paths->count > 1 ? recording_rank(paths->items[0]) : -1;
-
-	for (size_t i = 1; i < paths->count && first >= 0; i++)
-		if (recording_rank(paths->items[i]) != first)
-			return true;
-	return false;
+						 (double)settings->lineup.entries.count);
 }
 
 /* The table has all this in it. */
@@ -142,6 +117,9 @@ static int log_remarks(const struct report *report)
 
 	vec_for_each(sentence, &verdict->damage)
 		log_at(LOG_QUIET, "warning: %s", *sentence);
+	if (verdict->unreadable)
+		log_at(LOG_QUIET, "warning: %zu recording%s could not be read", verdict->unreadable,
+		       plural(verdict->unreadable));
 	if (verdict->lost)
 		log_at(LOG_QUIET, "warning: %s samples were lost in recording (%.2f%%)",
 		       format_count(verdict->lost).text,
@@ -187,12 +165,40 @@ static int present(const struct report *report, const struct report_settings *se
 	return 0;
 }
 
+static int note_missing_ranks(struct verdict *verdict, hwloc_const_bitmap_t missing)
+{
+	verdict->missing_ranks = (size_t)hwloc_bitmap_weight(missing);
+	return verdict->missing_ranks ? strings_add_format(&verdict->damage,
+							   "ranks without a readable recording: %s",
+							   cpus_format(missing).text)
+				      : 0;
+}
+
+/* One that was named must be readable, and so must one at least: else the last error stands. */
+static int read_all(struct report *report, struct report_settings *settings, struct error *error)
+{
+	const struct lineup *lineup = &settings->lineup;
+
+	if (note_missing_ranks(&report->verdict, lineup->missing))
+		return fail_memory(error);
+	vec_for_each(entry, &lineup->entries) {
+		int err = entry->is_from_folder ? report_read_if_able(report, entry->path, error)
+						: report_read(report, entry->path, error);
+
+		if (err)
+			return err;
+		settings->read++;
+	}
+	return report->verdict.unreadable == lineup->entries.count ? -EBADMSG : 0;
+}
+
 static int make_report(struct report_settings *settings, struct error *error)
 {
 	struct report_setup setup = {
 		.selection = &settings->selection,
 		.cache = settings->cache,
-		.has_many_ranks = have_many_ranks(&settings->paths),
+		.has_many_ranks = lineup_has_many_ranks(&settings->lineup),
+		.paths = &settings->lineup.paths,
 		.judge = judge,
 		.tick = log_has_status_line() ? show_progress : NULL,
 		.context = settings,
@@ -200,8 +206,8 @@ static int make_report(struct report_settings *settings, struct error *error)
 	struct report report;
 	int err = report_init(&report, &setup, error);
 
-	for (; settings->read < settings->paths.count && !err; settings->read++)
-		err = report_read(&report, settings->paths.items[settings->read], error);
+	if (!err)
+		err = read_all(&report, settings, error);
 	log_erase_status_line();
 	if (!err)
 		err = report_finish(&report, error);
@@ -225,7 +231,10 @@ static int prepare(struct report_settings *settings, char **paths, int count, st
 		err = perfconfig_default_cache(&settings->cache, error);
 	if (!err && settings->html)
 		err = text_file_check("--html", settings->html, NULL, error);
-	return err ? err : list_recordings(&settings->paths, paths, count, error);
+	if (err)
+		return err;
+	return lineup_make(&settings->lineup, count ? paths : (char *[]){ "perf.data" },
+			   (size_t)MAX(count, 1), error);
 }
 
 int command_report(int argc, char **argv)
@@ -242,7 +251,7 @@ int command_report(int argc, char **argv)
 	if (result)
 		log_error(&error);
 	selection_free(&settings.selection);
-	strings_free(&settings.paths);
+	lineup_free(&settings.lineup);
 	free(settings.cache);
 	return result ? EXIT_OWN_FAILURE : 0;
 }

@@ -1,7 +1,8 @@
 #include "report/cfi.h"
 
 #include <dwarf.h>
-#include <gelf.h>
+
+#include "symbol/elf_file.h"
 
 /* clang-format off */
 static const struct architecture architectures[] = {
@@ -45,18 +46,8 @@ bool cpu_state_init(struct cpu_state *state, const struct architecture *architec
 static bool has_debug_frame(Elf *elf)
 {
 	GElf_Shdr header;
-	size_t names;
 
-	for (Elf_Scn *section = NULL;
-	     elf && !elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
-
-		if (name && header.sh_type != SHT_NOBITS && strcmp(name, ".debug_frame") == 0)
-			return true;
-	}
-	return false;
+	return elf_section_named(elf, ".debug_frame", &header) && header.sh_type != SHT_NOBITS;
 }
 
 static void open_tables(struct image *image)

@@ -1,9 +1,9 @@
-#include <gelf.h>
 #include <stdio.h>
 
 #include "base/map.h"
 #include "base/text.h"
 #include "report/symbols.h"
+#include "symbol/elf_file.h"
 
 #define STUB_SIZE 16
 #define NOT_CODE UINT64_MAX
@@ -35,26 +35,6 @@ static const char *read_symbol(const struct table *table, size_t index, GElf_Sym
 	return name ? name : "";
 }
 
-static const char *name_of_section(Elf *elf, const GElf_Shdr *header)
-{
-	size_t names;
-	const char *name =
-		elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
-
-	return name ? name : "";
-}
-
-/* By type if `name` is NULL. */
-static Elf_Scn *find_section(Elf *elf, uint32_t type, const char *name, GElf_Shdr *header)
-{
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, header) &&
-		    (name ? strcmp(name_of_section(elf, header), name) == 0
-			  : header->sh_type == type))
-			return section;
-	return NULL;
-}
-
 struct code_section {
 	uint64_t shift, end; /* shift is NOT_CODE for any other */
 };
@@ -74,7 +54,7 @@ static struct code_section *place_sections(Elf *elf, size_t count)
 		places[i].shift = NOT_CODE;
 		if (!gelf_getshdr(elf_getscn(elf, i), &header) ||
 		    !(header.sh_flags & SHF_EXECINSTR) ||
-		    (is_module && text_starts_with(name_of_section(elf, &header), ".init")))
+		    (is_module && text_starts_with(elf_section_name(elf, &header), ".init")))
 			continue;
 		places[i].shift = is_module ? align_up(next, MAX(header.sh_addralign, 1)) : 0;
 		next = places[i].end = places[i].shift + header.sh_addr + header.sh_size;
@@ -97,7 +77,7 @@ bool symbols_add_table(struct symbols *symbols, Elf *elf, uint32_t section_type,
 	size_t sections;
 
 	if (!elf || elf_getshdrnum(elf, &sections) ||
-	    !open_table(&table, elf, find_section(elf, section_type, NULL, &(GElf_Shdr){ 0 })))
+	    !open_table(&table, elf, elf_section_of_type(elf, section_type, &(GElf_Shdr){ 0 })))
 		return false;
 	places = place_sections(elf, sections);
 	symbols->names.failed |= !places;
@@ -145,7 +125,7 @@ static void find_stubs(Elf *elf, const char *section_name, struct map *stubs)
 {
 	GElf_Shdr header;
 	GElf_Ehdr file;
-	Elf_Scn *section = find_section(elf, 0, section_name, &header);
+	Elf_Scn *section = elf_section_named(elf, section_name, &header);
 	Elf_Data *code = section && gelf_getehdr(elf, &file) ? elf_rawdata(section, NULL) : NULL;
 
 	for (size_t at = 0; code && code->d_buf && at + STUB_SIZE <= code->d_size;
@@ -166,7 +146,8 @@ void symbols_add_stubs(struct symbols *symbols, Elf *elf)
 	struct map stubs = { 0 };
 	char name[1024];
 
-	if (!open_table(&relocations, elf, find_section(elf, 0, ".rela.plt", &(GElf_Shdr){ 0 })) ||
+	if (!open_table(&relocations, elf,
+			elf_section_named(elf, ".rela.plt", &(GElf_Shdr){ 0 })) ||
 	    !open_table(&imports, elf, elf_getscn(elf, relocations.names)))
 		return;
 	find_stubs(elf, ".plt", &stubs);

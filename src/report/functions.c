@@ -33,7 +33,7 @@ static uint64_t key_of(const char *name, const struct image *image, bool is_unkn
 	const uint64_t parts[] = { map_hash(name, strlen(name)),
 				   image ? map_hash(image->origin.path, strlen(image->origin.path))
 					 : 0,
-				   is_unknown ? image->problem + 1 : 0 };
+				   image && is_unknown ? image->problem + 1 : 0 };
 
 	return map_hash(parts, sizeof(parts));
 }

@@ -1,10 +1,10 @@
 #include "report/image.h"
 
-#include <gelf.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "format/layout.h"
+#include "symbol/elf_file.h"
 #include "symbol/jit_map.h"
 
 #define SEGMENTS_MAX 256
@@ -42,7 +42,7 @@ void image_free(struct image *image)
 /* Closes `fd`, since there may be more binaries than descriptors. */
 static Elf *take_elf(int fd)
 {
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	Elf *elf = fd < 0 ? NULL : elf_file_begin(fd, ELF_C_READ_MMAP);
 
 	if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD))) {
 		elf_end(elf);
@@ -91,7 +91,7 @@ static void load_file(struct image *image, const char *cached_as)
 static void load_made_elf(struct image *image, bool is_jit)
 {
 	if (!image->made_elf.failed)
-		image->elf = elf_memory((char *)image->made_elf.bytes, image->made_elf.size);
+		image->elf = elf_file_in_memory(image->made_elf.bytes, image->made_elf.size);
 	read_elf(image, is_jit);
 }
 
@@ -232,6 +232,9 @@ const char *image_describe_problem(const struct image *image)
 		[PROBLEM_OTHER_BUILD] = "the file here is another build; record with --bundle",
 		[PROBLEM_UNPROVEN] =
 			"the recording has no build id for it, and the file here may be another",
+		[PROBLEM_NAMESAKES] =
+			"it has no build id, and the bundle's copy may be of another file",
+		[PROBLEM_STALE_JIT_MAP] = "the /tmp/perf-PID.map here is older than the process",
 		[PROBLEM_NO_JIT_MAP] =
 			"it has no /tmp/perf-PID.map here; have the runtime write one",
 		[PROBLEM_NO_KALLSYMS] =

@@ -24,7 +24,9 @@ enum image_problem {
 	PROBLEM_MISSING,
 	PROBLEM_OTHER_BUILD,
 	PROBLEM_UNPROVEN,
+	PROBLEM_NAMESAKES,
 	PROBLEM_NO_JIT_MAP,
+	PROBLEM_STALE_JIT_MAP,
 	PROBLEM_NO_KALLSYMS,
 };
 
@@ -34,12 +36,16 @@ struct image_origin {
 	const char *path;
 	struct build_id id; /* of size 0 if unknown */
 	struct file_identity identity; /* zeros if unknown */
+	bool shares_path, shares_inode; /* with another file in the recording */
 	pid_t pid; /* of a JIT */
+	uint64_t started_at; /* a wall-clock time before which that process did not exist */
 	uint64_t base; /* the address of a module */
-	uint64_t seen_at; /* a wall-clock time by which it was mapped */
+	uint64_t seen_at; /* a wall-clock time by which it was mapped; 0 if unknown */
 	bool is_of_this_host, is_of_this_boot;
 	const char *recording; /* a directory with copies in it, or empty */
+	bool has_kallsyms; /* among those copies */
 	const char *cache; /* perf's, or NULL */
+	const struct strings *bundles; /* all the report's recordings that have one */
 };
 
 struct segment {
@@ -72,10 +78,12 @@ bool image_translate(const struct image *image, uint64_t offset, uint64_t *addre
 const char *image_short_name(const struct image *image);
 const char *image_describe_problem(const struct image *image);
 
-/* image_search.c. These set `problem` if they find nothing. */
+/* image_search.c. Whether the file at its path here is the one that ran, without an id to tell. */
+bool image_is_unchanged_here(const struct image_origin *origin);
+/* These give a descriptor or -1. The first two set `problem` for the case that they fail. */
 int image_open_binary(struct image *image, const char *cached_as);
-int image_open_debug_file(const struct image *image, int binary);
 int image_open_jit_map(struct image *image);
+int image_open_debug_file(const struct image *image, int binary);
 /* The copy in the recording, the running kernel's, or the cache's: the first for `attempt` 0. */
 int image_open_kallsyms(const struct image *image, int attempt);
 #define KALLSYMS_ATTEMPTS 3

@@ -2,29 +2,9 @@
 #include <unistd.h>
 
 #include "report/symbols.h"
+#include "symbol/kallsyms.h"
 
-/* A line is: ADDRESS TYPE NAME, and for a module a tab and [MODULE]. */
-struct line {
-	uint64_t address;
-	char type;
-	const char *name, *module;
-};
-
-static bool parse_line(char *text, struct line *line)
-{
-	char *rest;
-
-	line->address = strtoull(text, &rest, 16);
-	if (strnlen(rest, 4) < 4)
-		return false;
-	line->type = rest[1];
-	rest += 3;
-	line->name = strsep(&rest, "\t\n");
-	line->module = rest && rest[0] == '[' ? strsep(&rest, "]") + 1 : NULL;
-	return true;
-}
-
-static bool belongs_to(const struct line *line, const char *module)
+static bool belongs_to(const struct kallsyms_line *line, const char *module)
 {
 	return module ? line->module && strcmp(line->module, module) == 0 : !line->module;
 }
@@ -39,19 +19,18 @@ bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *module, c
 			  uint64_t base)
 {
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-
-	char text[1024];
+	char text[KALLSYMS_LINE_SIZE];
 
 	while (file && fgets(text, sizeof(text), file)) {
-		struct line line;
+		struct kallsyms_line line;
 
-		if (!parse_line(text, &line) || !line.address || !belongs_to(&line, module))
+		if (!kallsyms_parse_line(text, &line) || !line.address ||
+		    !belongs_to(&line, module))
 			continue;
 
 		if (anchor && strcmp(line.name, anchor) == 0)
 			base = line.address;
-		/* Of several at one address, the last is the function, and the others mark a place.
-		 */
+		/* Of several at one address the last is the function; others mark a place. */
 		if (strchr("tTwW", line.type))
 			symbols_add(symbols, line.address, is_end_of_code(line.name), UINT64_MAX,
 				    line.name, (uint32_t)symbols->list.count);

@@ -6,7 +6,7 @@
 struct grain {
 	const struct sample_form *form;
 	struct view *user, *kernel;
-	uint32_t event, task; /* the caller's, as is the weight */
+	uint32_t profile, task; /* the caller's, as is the weight */
 	uint64_t weight;
 
 	/* From the mill. */

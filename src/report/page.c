@@ -9,7 +9,7 @@
 
 #define EMBED(name, file)                                                                       \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
-	extern const char name[] __attribute__((visibility("hidden")))
+	extern const char(name)[] __attribute__((visibility("hidden")))
 
 EMBED(page_body, "src/report/page.html");
 EMBED(page_style, "src/report/page.css");
@@ -164,6 +164,8 @@ static void put_verdict(struct json *json, const struct verdict *verdict)
 	json_string(json, "host", verdict->host);
 	json_count(json, "recordings", verdict->recordings);
 	json_count(json, "incomplete", verdict->incomplete);
+	json_count(json, "unreadable", verdict->unreadable);
+	json_count(json, "missingRanks", verdict->missing_ranks);
 	json_count(json, "samples", verdict->samples);
 	json_count(json, "lost", verdict->lost);
 	json_strings(json, "damage", &verdict->damage);

@@ -19,7 +19,9 @@ struct reading {
 	struct scan scan;
 	struct summary summary;
 	VEC(struct event_use) events;
-	bool has_begun;
+	bool has_begun, is_judged;
+	bool is_complete; /* as it was judged */
+	bool defies_selection;
 	char task_name[16]; /* of the last sample */
 	uint32_t task; /* 0 if it is not selected */
 };
@@ -54,6 +56,17 @@ static uint64_t run_of(const struct recording *recording)
 	       (event ? map_hash(event->ids.items, event->ids.count * sizeof(uint64_t)) : 0);
 }
 
+static int name_refusal(struct reading *reading, int result, struct error *error)
+{
+	const char *path = reading->series.pieces->path;
+
+	if (result >= 0)
+		return result;
+	reading->defies_selection = true;
+	error_prefix(error, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+	return result;
+}
+
 /* At the first record of the kernel's: the notes and a pipe's header are in by then. */
 static int begin(struct reading *reading, struct error *error)
 {
@@ -70,7 +83,8 @@ static int begin(struct reading *reading, struct error *error)
 	if ((rank != report->rank && report_close_rank(report)) || list_events(reading))
 		return fail_memory(error);
 	report->rank = rank;
-	return selection_bind(selection, &reading->recording->header, error);
+	return name_refusal(reading, selection_bind(selection, &reading->recording->header, error),
+			    error);
 }
 
 static int add_heat(struct reading *reading, int cpu, enum heat_kind kind, uint64_t time,
@@ -180,7 +194,9 @@ static int take_item(struct reading *reading, const struct item *item, struct er
 	if (!result && (size_t)item->event >= reading->events.count)
 		return fail(error, EOPNOTSUPP, "%s adds events after its start", path);
 	if (!result)
-		result = selection_keeps(reading->report->setup.selection, item, error);
+		result = name_refusal(
+			reading, selection_keeps(reading->report->setup.selection, item, error),
+			error);
 	return result > 0 && take_selected(reading, item) ? fail_memory(error) : MIN(result, 0);
 }
 
@@ -246,26 +262,54 @@ static int read_records(struct reading *reading, struct error *error)
 		result = fail_memory(error);
 	if (!report->setup.has_many_ranks)
 		label_rows(&report->heat, &reading->recording->story);
-	if (!result && (add_gaps(report, &reading->recording->story) ||
-			report->setup.judge(&report->verdict, path, &reading->summary)))
+	if (add_gaps(report, &reading->recording->story) ||
+	    report->setup.judge(&report->verdict, path, &reading->summary))
 		result = fail_memory(error);
+	reading->is_judged = true;
+	reading->is_complete = !reading->summary.damage.count;
 	summary_free(&reading->summary);
 	scene_free(&reading->scene);
 	vec_free(&reading->events);
 	return result;
 }
 
-int report_read(struct report *report, char *path, struct error *error)
+static int read_recording(struct reading *reading, char *path, struct error *error)
 {
-	struct reading reading = { report };
-	int err = series_open(&reading.series, &path, 1, prefetch_threads_wanted(), error);
+	int err = series_open(&reading->series, &path, 1, prefetch_threads_wanted(), error);
 
 	if (!err) {
-		reading.recording = series_first(&reading.series);
-		reading.series.tick = pass_tick;
-		reading.series.context = &reading;
-		err = read_records(&reading, error);
+		reading->recording = series_first(&reading->series);
+		reading->series.tick = pass_tick;
+		reading->series.context = reading;
+		err = read_records(reading, error);
 	}
-	series_close(&reading.series);
+	series_close(&reading->series);
 	return err;
+}
+
+int report_read(struct report *report, char *path, struct error *error)
+{
+	return read_recording(&(struct reading){ report }, path, error);
+}
+
+static int note_unreadable(const struct reading *reading, const char *cause)
+{
+	struct verdict *verdict = &reading->report->verdict;
+
+	verdict->recordings += !reading->is_judged;
+	verdict->incomplete += !reading->is_judged || reading->is_complete;
+	if (verdict->unreadable++ >= VERDICT_SENTENCES_MAX)
+		return 0;
+	return strings_add_format(&verdict->damage, "%s; %s is left out", cause,
+				  reading->is_judged ? "the rest of it" : "it");
+}
+
+int report_read_if_able(struct report *report, char *path, struct error *error)
+{
+	struct reading reading = { report };
+	int err = read_recording(&reading, path, error);
+
+	if (!err || err == -ENOMEM || reading.defies_selection)
+		return err;
+	return note_unreadable(&reading, error->text) ? fail_memory(error) : 0;
 }

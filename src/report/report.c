@@ -2,15 +2,31 @@
 
 #define OFF_CPU_EVENT "offcpu-time"
 
+static int take_stack(void *context, const struct grain *grain, struct symbol *const *frames)
+{
+	struct report *report = context;
+	struct profile *profile = &report->profiles.items[grain->profile];
+	uint32_t functions[1 + STACK_DEPTH_MAX];
+
+	functions[0] = grain->task;
+	for (uint32_t i = 0; i < grain->depth; i++) {
+		functions[grain->depth - i] = functions_of_symbol(&report->functions, frames[i]);
+		if (!functions[grain->depth - i])
+			return -ENOMEM;
+	}
+	profile->cut_samples += grain->is_cut;
+	return profile_add(profile, functions, 1 + grain->depth, grain->weight);
+}
+
 int report_init(struct report *report, const struct report_setup *setup, struct error *error)
 {
 	int err;
 
 	*report = (struct report){ *setup, .from = setup->selection->from,
 				   .to = setup->selection->to, .rank = -1 };
-	err = gallery_init(&report->gallery, setup->cache);
+	err = gallery_init(&report->gallery, setup->cache, setup->paths);
 	if (!err)
-		err = mill_start(&report->mill, report->gallery.nowhere, report_take_stack, report);
+		err = mill_start(&report->mill, report->gallery.nowhere, take_stack, report);
 	return err ? fail(error, -err, "cannot start unwinding: %s", strerror(-err)) : 0;
 }
 
@@ -27,22 +43,6 @@ int report_profile_of(struct report *report, const char *event)
 	*profile = (struct profile){ strdup(event), strcmp(event, OFF_CPU_EVENT) == 0 };
 	report->profiles.count -= !profile->event;
 	return profile->event ? (int)(report->profiles.count - 1) : -ENOMEM;
-}
-
-int report_take_stack(void *context, const struct grain *grain, struct symbol *const *frames)
-{
-	struct report *report = context;
-	struct profile *profile = &report->profiles.items[grain->event];
-	uint32_t functions[1 + STACK_DEPTH_MAX];
-
-	functions[0] = grain->task;
-	for (uint32_t i = 0; i < grain->depth; i++) {
-		functions[grain->depth - i] = functions_of_symbol(&report->functions, frames[i]);
-		if (!functions[grain->depth - i])
-			return -ENOMEM;
-	}
-	profile->cut_samples += grain->is_cut;
-	return profile_add(profile, functions, 1 + grain->depth, grain->weight);
 }
 
 int report_close_rank(struct report *report)

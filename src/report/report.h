@@ -1,5 +1,4 @@
-/* Recordings, read into profiles. Memory grows with their distinct stacks, not with their samples.
- */
+/* Recordings, read into profiles. Memory grows with distinct stacks, not with samples. */
 #pragma once
 
 #include "base/json.h"
@@ -13,8 +12,10 @@
 /* What `info` would say of all the recordings. */
 struct verdict {
 	size_t recordings, incomplete;
+	size_t unreadable; /* among the incomplete; wholly or in part */
+	size_t missing_ranks;
 	uint64_t samples, lost;
-	char *command, *host; /* of the first; NULL if unknown */
+	char *command, *host; /* of the first that says; NULL if unknown */
 	struct strings damage, advice;
 };
 
@@ -22,9 +23,10 @@ struct report_setup {
 	struct selection *selection;
 	const char *cache; /* perf's, or NULL */
 	bool has_many_ranks; /* so the rows of the heat map are ranks, and not CPUs */
-	/* After each recording. It fills in the verdict. */
+	const struct strings *paths; /* of recordings whose bundles serve all, or NULL */
+	/* After each recording that could be opened. It adds that one to the verdict. */
 	int (*judge)(struct verdict *verdict, const char *path, const struct summary *summary);
-	/* Now and then, with the share of the recording that has been read. It may be NULL. */
+	/* Now and then, while a recording is being read. It may be NULL. */
 	void (*tick)(void *context, const struct series *series);
 	void *context;
 };
@@ -39,21 +41,25 @@ struct report {
 	struct mill *mill;
 	struct time_bound from, to; /* as they were given */
 	uint64_t run; /* of the last recording: pieces of one share it */
-	int rank;
+	int rank; /* of the last recording, or -1 */
 	bool lacks_user_stacks;
 };
 
+#define VERDICT_SENTENCES_MAX 10 /* of damage, and of advice */
+
 /* report_free() is needed whatever this returns. */
 int report_init(struct report *report, const struct report_setup *setup, struct error *error);
-/* "-" is standard input. The pieces of a run should follow each other. */
+/* "-" is standard input. A run's pieces must follow each other, as must a rank's runs. */
 int report_read(struct report *report, char *path, struct error *error);
+/* The same, but a recording that cannot be read is only told in the verdict. */
+int report_read_if_able(struct report *report, char *path, struct error *error);
 int report_finish(struct report *report, struct error *error);
 void report_free(struct report *report);
 
 /* For reading.c. */
-int report_take_stack(void *report, const struct grain *grain, struct symbol *const *frames);
 /* The place of the profile of that name, which is added if it is new; -ENOMEM. */
 int report_profile_of(struct report *report, const char *event);
+/* Credits the last rank with all that was added since the one before. */
 int report_close_rank(struct report *report);
 
 /* caveats.c: sentences on what is unknown or cut in a profile, and why. */

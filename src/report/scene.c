@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,6 +12,7 @@
 #define CLOCKS_DIFFER (10 * MILLISECOND)
 #define EXIT_TID_OFFSET 16 /* and FORK's */
 #define COMM_TID_OFFSET 12
+#define MMAP2_IDENTITY_OFFSET 32 /* in the body */
 #define PROGRAM_PREFIX "[program]" /* in front of the name of code that the kernel made */
 
 const struct area *view_find(const struct view *view, uint64_t address)
@@ -46,22 +45,25 @@ void view_drop(struct view *view)
 		free(view);
 }
 
+static bool has_entry(const struct recording *recording, const char *name)
+{
+	return recording->dir >= 0 && faccessat(recording->dir, name, F_OK, 0) == 0;
+}
+
 int scene_init(struct scene *scene, const struct recording *recording, const char *path,
 	       struct gallery *gallery)
 {
-	bool has_copies =
-		recording->dir >= 0 && (faccessat(recording->dir, BUNDLE_FOLDER, F_OK, 0) == 0 ||
-					faccessat(recording->dir, KCORE_FOLDER, F_OK, 0) == 0);
-	struct stat status;
+	bool has_kallsyms = has_entry(recording, KCORE_FOLDER);
+	struct image_origin common = {
+		.recording = has_kallsyms || has_entry(recording, BUNDLE_FOLDER) ? path : "",
+		.has_kallsyms = has_kallsyms,
+		.cache = gallery->cache,
+		.bundles = &gallery->bundles,
+	};
 	int err;
 
-	*scene = (struct scene){ recording,
-				 gallery,
-				 { .recording = has_copies ? path : "", .cache = gallery->cache },
-				 clock_read(CLOCK_REALTIME) };
-	if (fstat(recording->fd, &status) == 0 && S_ISREG(status.st_mode))
-		scene->file_time =
-			(uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+	*scene = (struct scene){ recording, gallery, common };
+	gallery_begin_recording(gallery);
 	err = registry_init(&scene->registry);
 	scene->registry.keeps_maps_at_exec = true;
 	return err;
@@ -75,38 +77,18 @@ void scene_free(struct scene *scene)
 	space_free(&scene->kernel);
 	registry_free(&scene->registry);
 	id_table_free(&scene->ids);
+	rivals_free(&scene->rivals);
+	map_free(&scene->births);
 	vec_free(&scene->departures);
 }
 
-static bool feature_says(const struct scene *scene, enum feature feature, const char *text)
-{
-	struct cursor payload = feature_read(&scene->recording->header.features, feature);
-
-	return strcmp(feature_take_string(&payload), text) == 0;
-}
-
-/* perf's recordings say only when they were last written. */
-static uint64_t wall_time_of(const struct scene *scene, uint64_t time)
-{
-	const struct story *story = &scene->recording->story;
-
-	return story->job
-		       ? story_wall_time(story, MAX(time, story->origin.event_time)) + CLOCKS_DIFFER
-		       : scene->file_time;
-}
-
 /* At the first sample, when the notes have been read. */
-static int place_recording(struct scene *scene)
+static int place_recording(struct scene *scene, uint64_t time)
 {
-	struct utsname system = { 0 };
-
-	uname(&system);
 	scene->is_placed = true;
-	scene->common.is_of_this_host = feature_says(scene, FEATURE_HOSTNAME, system.nodename);
-	scene->common.is_of_this_boot =
-		scene->common.is_of_this_host &&
-		feature_says(scene, FEATURE_OSRELEASE, system.release) &&
-		wall_time_of(scene, 0) > clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+	scene->calendar = calendar_of(scene->recording, &scene->kernel, time);
+	scene->common.is_of_this_host = scene->calendar.is_of_this_host;
+	scene->common.is_of_this_boot = scene->calendar.is_of_this_boot;
 	return id_table_read(&scene->ids,
 			     feature_read(&scene->recording->header.features, FEATURE_BUILD_ID));
 }
@@ -129,9 +111,21 @@ static uint64_t identify_kernel_code(const struct scene *scene, const struct map
 	return mapping->start - mapping->offset;
 }
 
+/* Of one from before the recording only /proc can tell, unless the pid has passed to another. */
+static uint64_t start_of_process(const struct scene *scene, pid_t pid, uint64_t seen_at)
+{
+	size_t birth = map_get(&scene->births, (uint32_t)pid);
+	uint64_t start;
+
+	if (birth != MAP_ABSENT)
+		return calendar_wall_time(&scene->calendar, birth);
+	start = scene->calendar.is_of_this_boot ? jit_process_start(pid) : 0;
+	return start <= seen_at ? start - start % CLOCKS_DIFFER : 0;
+}
+
 /* Returns the bias. */
-static uint64_t identify_user_code(const struct mapping *mapping, pid_t pid,
-				   struct image_origin *origin)
+static uint64_t identify_user_code(const struct scene *scene, const struct mapping *mapping,
+				   pid_t pid, struct image_origin *origin)
 {
 	origin->kind = strcmp(mapping->path, "[vdso]") == 0 ? IMAGE_VDSO : IMAGE_FILE;
 	if (origin->kind == IMAGE_VDSO &&
@@ -143,9 +137,13 @@ static uint64_t identify_user_code(const struct mapping *mapping, pid_t pid,
 		return mapping->start;
 	if (!jit_may_be_in(mapping->path))
 		return mapping->start - mapping->offset;
-	*origin = (struct image_origin){ IMAGE_JIT, "", .pid = pid,
-					 .is_of_this_boot = origin->is_of_this_boot,
-					 .recording = origin->recording };
+	*origin =
+		(struct image_origin){ IMAGE_JIT,
+				       "",
+				       .pid = pid,
+				       .started_at = start_of_process(scene, pid, origin->seen_at),
+				       .is_of_this_boot = origin->is_of_this_boot,
+				       .recording = origin->recording };
 	return 0;
 }
 
@@ -163,6 +161,7 @@ static struct view *make_view(struct scene *scene, const struct space *space, pi
 			      uint64_t time)
 {
 	struct view *view = malloc(sizeof(*view) + space->count * sizeof(*view->areas));
+	uint64_t wall_time = calendar_wall_time(&scene->calendar, time);
 
 	if (!view)
 		return NULL;
@@ -176,9 +175,12 @@ static struct view *make_view(struct scene *scene, const struct space *space, pi
 		origin.id = mapping.id.size
 				    ? mapping.id
 				    : id_table_find(&scene->ids, mapping.path, &origin.identity);
-		origin.seen_at = wall_time_of(scene, time);
+		origin.seen_at = wall_time ? wall_time + CLOCKS_DIFFER : 0;
+		origin.shares_path = rivals_share_path(&scene->rivals, mapping.path) ||
+				     id_table_lists(&scene->ids, mapping.path);
+		origin.shares_inode = rivals_share_inode(&scene->rivals, &origin.identity);
 		bias = pid < 0 ? identify_kernel_code(scene, &mapping, &origin)
-			       : identify_user_code(&mapping, pid, &origin);
+			       : identify_user_code(scene, &mapping, pid, &origin);
 		view->areas[i] = (struct area){ mapping.start, mapping.end, bias,
 						gallery_get(scene->gallery, &origin) };
 		if (!view->areas[i].image) {
@@ -257,15 +259,56 @@ static void cancel_exit(struct scene *scene, const struct item *item, size_t tid
 			       0, sizeof(pid_t));
 }
 
+/* FORK and COMM records begin with the pid. Those that a tool made up have no time. */
+static int note_birth(struct scene *scene, const struct item *item, size_t tid_offset)
+{
+	struct cursor body = record_body(item->bytes);
+	uint32_t pid = cursor_u32(&body);
+
+	if (!item->fields.time || item->header.size < tid_offset + sizeof(pid) ||
+	    load_u32(item->bytes + tid_offset) != pid)
+		return 0;
+	if (item->header.type == PERF_RECORD_COMM ? map_get(&scene->births, pid) != MAP_ABSENT
+						  : item->header.misc & PERF_RECORD_MISC_FORK_EXEC)
+		return 0;
+	return map_set(&scene->births, pid, item->fields.time);
+}
+
+static int take_new_task(struct scene *scene, const struct item *item, size_t tid_offset)
+{
+	cancel_exit(scene, item, tid_offset);
+	registry_take(&scene->registry, item->bytes);
+	return note_birth(scene, item, tid_offset);
+}
+
+/* In an MMAP2 record the identity is followed by the protection, the flags and the path. */
+static int note_rival(struct scene *scene, const struct item *item)
+{
+	struct cursor body = record_body(item->bytes);
+	struct file_identity identity;
+	const void *bytes;
+
+	if (!scene->common.recording[0] || item->header.type != PERF_RECORD_MMAP2 ||
+	    item->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+		return 0;
+	cursor_take(&body, MMAP2_IDENTITY_OFFSET);
+	bytes = cursor_take(&body, sizeof(identity) + 2 * sizeof(uint32_t));
+	if (!bytes)
+		return 0;
+	memcpy(&identity, bytes, sizeof(identity));
+	return rivals_note(&scene->rivals, cursor_text(&body), &identity);
+}
+
 static int take_map(struct scene *scene, const struct item *item)
 {
 	uint16_t mode = item->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
 	if (mode == PERF_RECORD_MISC_KERNEL)
 		return map_kernel_code(scene, item->bytes);
-	if (!(item->header.misc & PERF_RECORD_MISC_MMAP_DATA) && mode < PERF_RECORD_MISC_HYPERVISOR)
-		registry_take(&scene->registry, item->bytes);
-	return 0;
+	if (item->header.misc & PERF_RECORD_MISC_MMAP_DATA || mode >= PERF_RECORD_MISC_HYPERVISOR)
+		return 0;
+	registry_take(&scene->registry, item->bytes);
+	return note_rival(scene, item);
 }
 
 int scene_take(struct scene *scene, const struct item *item)
@@ -279,17 +322,15 @@ int scene_take(struct scene *scene, const struct item *item)
 	case PERF_RECORD_EXIT:
 		return delay_exit(scene, item);
 	case PERF_RECORD_FORK:
-		cancel_exit(scene, item, EXIT_TID_OFFSET);
-		break;
+		return take_new_task(scene, item, EXIT_TID_OFFSET);
 	case PERF_RECORD_COMM:
 		if (item->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-			cancel_exit(scene, item, COMM_TID_OFFSET);
-		break;
+			return take_new_task(scene, item, COMM_TID_OFFSET);
+		registry_take(&scene->registry, item->bytes);
+		return 0;
 	default:
 		return 0;
 	}
-	registry_take(&scene->registry, item->bytes);
-	return 0;
 }
 
 int scene_look(struct scene *scene, const struct record_fields *sample, struct setting *setting)
@@ -298,7 +339,7 @@ int scene_look(struct scene *scene, const struct record_fields *sample, struct s
 		&scene->views[(uint32_t)sample->pid % REMEMBERED_VIEWS];
 	const struct task_state *task = &scene->last_task;
 
-	if (!scene->is_placed && place_recording(scene))
+	if (!scene->is_placed && place_recording(scene, sample->time))
 		return -ENOMEM;
 	if (!task->name || sample->tid != scene->last_tid ||
 	    scene->registry.changes != scene->last_changes)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "read/recording.h"
+#include "report/calendar.h"
 #include "report/gallery.h"
+#include "report/rivals.h"
 #include "sideband/registry.h"
 #include "symbol/id_table.h"
 
@@ -33,9 +35,11 @@ struct scene {
 	const struct recording *recording;
 	struct gallery *gallery;
 	struct image_origin common; /* what all images of this recording share */
-	uint64_t file_time;
-	bool is_placed; /* `common` and `ids` are filled */
+	bool is_placed; /* `common`, `calendar` and `ids` are filled */
+	struct calendar calendar;
 	struct id_table ids;
+	struct rivals rivals; /* only if the recording has copies */
+	struct map births; /* by pid: the time of its fork, or else of its first exec */
 	struct registry registry;
 	VEC(struct departure) departures; /* exits that the registry has not been told yet */
 	size_t departed;

@@ -13,7 +13,8 @@ struct symbol {
 	const struct image *image;
 	uint32_t name; /* an offset in the table's names */
 	uint32_t merit; /* of several at one address, the highest is kept */
-	uint32_t function; /* the profile's number for it, or 0; only the reading thread uses it */
+	uint32_t function; /* its number among the report's functions, or 0; only the reading thread
+			      uses it */
 };
 
 /* All zeros is an empty table. Failure sticks in `names`. */
@@ -25,23 +26,26 @@ struct symbols {
 /* Size 0 reaches to the next symbol, but not past `limit`. */
 void symbols_add(struct symbols *symbols, uint64_t start, uint64_t size, uint64_t limit,
 		 const char *name, uint32_t merit);
-/* For aliases: a symbol with a size, a strong and then a global one, fewer underscores, a longer
- * name. */
+/* Prefers, in this order: a size, not weak, global, fewer leading underscores, a longer name. */
 uint32_t symbol_merit(const char *name, bool has_size, bool is_weak, bool is_global);
-/* After the last was added. */
+/* After the last was added. It sorts them, and keeps one for each address. */
 void symbols_finish(struct symbols *symbols, const struct image *image);
+/* NULL if none covers the address. */
 struct symbol *symbols_find(const struct symbols *symbols, uint64_t address);
 void symbols_free(struct symbols *symbols);
 
-/* elf_symbols.c. False if it has no such table. With `latest_wins` there are no aliases, only
- * reuse. */
+/*
+ * elf_symbols.c. False if `elf` is NULL or has no such table. `latest_wins` is for a JIT, whose
+ * symbols at one address are not aliases, but code that replaced other code.
+ */
 bool symbols_add_table(struct symbols *symbols, Elf *elf, uint32_t section_type, bool latest_wins);
+/* Those of the PLT, as NAME@plt. */
 void symbols_add_stubs(struct symbols *symbols, Elf *elf);
 
 /*
  * kallsyms.c: the kernel's own if `module` is NULL, or else that module's. Addresses become
- * distances from `base`, or from the symbol `anchor`, and the result is false if they are hidden.
- * The table must be empty. It closes `fd`, which may be -1.
+ * distances from `base`, or from the symbol `anchor`, and the result is false if there are none or
+ * they are hidden. The table must be empty. It closes `fd`, which may be -1.
  */
 bool symbols_add_kallsyms(struct symbols *symbols, int fd, const char *module, const char *anchor,
 			  uint64_t base);

@@ -75,9 +75,13 @@ static void print_rows(const struct report *report, const struct profile *profil
 static void print_verdict(const struct verdict *verdict, FILE *out)
 {
 	fprintf(out, "%zu recording%s, %s: %s sample%s, %s lost\n", verdict->recordings,
-		plural(verdict->recordings), verdict->incomplete ? "not complete" : "complete",
+		plural(verdict->recordings),
+		verdict->incomplete || verdict->missing_ranks ? "not complete" : "complete",
 		format_count(verdict->samples).text, plural(verdict->samples),
 		format_count(verdict->lost).text);
+	if (verdict->unreadable)
+		fprintf(out, "%zu recording%s could not be read\n", verdict->unreadable,
+			plural(verdict->unreadable));
 	print_sentences(&verdict->damage, "damage: ", out);
 	print_sentences(&verdict->advice, "advice: ", out);
 }

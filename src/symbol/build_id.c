@@ -19,6 +19,15 @@ bool build_ids_are_equal(const struct build_id *a, const struct build_id *b)
 	return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
+struct build_id build_id_made_up(uint64_t inode, uint64_t device)
+{
+	struct build_id id = { .size = 2 * sizeof(uint64_t) };
+
+	store_u64(id.bytes, inode);
+	store_u64(id.bytes + sizeof(uint64_t), device);
+	return id;
+}
+
 bool build_id_of_kernel(struct build_id *id)
 {
 	return build_id_of_notes("/sys/kernel/notes", id);
@@ -34,12 +43,12 @@ bool file_is_elf(int fd)
 
 #ifdef HAVE_LIBELF
 
-#include <gelf.h>
 #include <sys/auxv.h>
+
+#include "symbol/elf_file.h"
 
 #define NOTES_SIZE_MAX (64 * KIB)
 #define SEGMENTS_MAX 256
-#define SECTIONS_MAX 256
 #define COMPARED_SIZE (256 * KIB)
 
 /* Each note is: name size, value size, type, name, value. */
@@ -89,13 +98,13 @@ static bool find_in_elf(Elf *elf, struct build_id *id)
 
 bool build_ids_are_supported(void)
 {
-	return elf_version(EV_CURRENT) != EV_NONE;
+	return true;
 }
 
 bool build_id_of_file(int fd, struct build_id *id)
 {
 	/* Read, not mapped: its owner could truncate it under us. */
-	return find_in_elf(elf_begin(fd, ELF_C_READ, NULL), id);
+	return find_in_elf(elf_file_begin(fd, ELF_C_READ), id);
 }
 
 bool build_id_of_notes(const char *path, struct build_id *id)
@@ -118,13 +127,13 @@ bool build_id_of_vdso(struct build_id *id, const void **image, size_t *size)
 	*image = header;
 	*size = header->e_shoff +
 		(size_t)header->e_shnum * header->e_shentsize; /* the section table is last */
-	return find_in_elf(elf_memory((char *)header, *size), id);
+	return find_in_elf(elf_file_in_memory(header, *size), id);
 }
 
 /* The length of the first segment of code, and then its start. The ELF header may lie in it. */
 static bool read_code(int fd, struct buffer *code)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	Elf *elf = elf_file_begin(fd, ELF_C_READ);
 	GElf_Phdr segment;
 
 	for (int i = 0; elf && !code->size && i < SEGMENTS_MAX && gelf_getphdr(elf, i, &segment);
@@ -156,26 +165,24 @@ bool elf_code_differs(int first, int second)
 	return differs;
 }
 
-bool elf_read_debug_link(int fd, char *name, size_t size)
+/* The section is: the name, padding to four bytes, the checksum. */
+bool elf_read_debug_link(int fd, struct debug_link *link)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	size_t names = 0;
-	ssize_t got = 0;
+	Elf *elf = elf_file_begin(fd, ELF_C_READ);
+	char bytes[sizeof(*link) + 1] = "";
 	GElf_Shdr section;
+	ssize_t got = elf_section_named(elf, ".gnu_debuglink", &section)
+			      ? file_read_at(fd, bytes, MIN(section.sh_size, sizeof(*link)),
+					     section.sh_offset)
+			      : 0;
+	size_t checksum_offset = align_up(strlen(bytes) + 1, sizeof(link->checksum));
 
-	for (size_t i = 1;
-	     elf && got <= 0 && i < SECTIONS_MAX && elf_getshdrstrndx(elf, &names) == 0 &&
-	     gelf_getshdr(elf_getscn(elf, i), &section);
-	     i++) {
-		const char *title = elf_strptr(elf, names, section.sh_name);
-
-		if (title && strcmp(title, ".gnu_debuglink") == 0)
-			got = file_read_at(fd, name, MIN(section.sh_size, size - 1),
-					   section.sh_offset);
-	}
 	elf_end(elf);
-	name[MAX(got, 0)] = '\0';
-	return name[0];
+	if (!bytes[0] || got < (ssize_t)(checksum_offset + sizeof(link->checksum)))
+		return false;
+	memcpy(link->name, bytes, checksum_offset);
+	memcpy(&link->checksum, bytes + checksum_offset, sizeof(link->checksum));
+	return true;
 }
 
 #else
@@ -185,7 +192,7 @@ bool elf_code_differs(int first, int second)
 	return false;
 }
 
-bool elf_read_debug_link(int fd, char *name, size_t size)
+bool elf_read_debug_link(int fd, struct debug_link *link)
 {
 	return false;
 }

@@ -19,6 +19,9 @@ struct build_id_text {
 struct build_id_text build_id_format(const struct build_id *id);
 bool build_ids_are_equal(const struct build_id *a, const struct build_id *b);
 
+/* What a bundle files a binary under that has no id. */
+struct build_id build_id_made_up(uint64_t inode, uint64_t device);
+
 /* False in a build without libelf, where no file has an id. */
 bool build_ids_are_supported(void);
 
@@ -34,5 +37,11 @@ bool build_id_of_vdso(struct build_id *id, const void **image, size_t *size);
 bool file_is_elf(int fd);
 /* Compares the start of the code, which stripping leaves as it is. False if that cannot be told. */
 bool elf_code_differs(int first, int second);
-/* The name in .gnu_debuglink. */
-bool elf_read_debug_link(int fd, char *name, size_t size);
+
+/* What .gnu_debuglink says of the debug file. */
+struct debug_link {
+	char name[256];
+	uint32_t checksum; /* its CRC-32 */
+};
+
+bool elf_read_debug_link(int fd, struct debug_link *link);

@@ -60,6 +60,15 @@ static int clean_path(char clean[PATH_MAX], const char *path)
 	return 0;
 }
 
+int cache_list_ids(const char *cache, const char *path, struct strings *ids)
+{
+	char clean[PATH_MAX], folder[PATH_MAX];
+
+	return clean_path(clean, path) || join(folder, cache, clean)
+		       ? -ENAMETOOLONG
+		       : file_list(AT_FDCWD, folder, ids);
+}
+
 static int write_contents(int to, const struct contents *contents)
 {
 	struct stat status;

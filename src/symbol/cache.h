@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/vec.h"
 #include "symbol/build_id.h"
 
 struct cache_entry {
@@ -34,3 +35,5 @@ struct cache_name cache_name_of(const struct cache_entry *entry);
 /* A descriptor for reading, or -1. */
 int cache_open(const char *cache, const struct cache_entry *entry);
 bool cache_has(const char *cache, const struct cache_entry *entry);
+/* Appends the ids of the copies that were first added under `path`, as text. */
+int cache_list_ids(const char *cache, const char *path, struct strings *ids);

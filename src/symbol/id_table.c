@@ -148,6 +148,11 @@ struct build_id id_table_find(const struct id_table *table, const char *path,
 	return entry && !entry->is_contradicted ? entry->id : (struct build_id){ 0 };
 }
 
+bool id_table_lists(const struct id_table *table, const char *path)
+{
+	return find_entry(table, path);
+}
+
 struct build_id id_table_find_kernel(const struct id_table *table)
 {
 	vec_for_each(entry, &table->entries)

@@ -36,6 +36,7 @@ int id_table_read(struct id_table *table, struct cursor payload);
 /* Of size 0 if that file's id is not known. `identity` may be NULL. */
 struct build_id id_table_find(const struct id_table *table, const char *path,
 			      const struct file_identity *identity);
+bool id_table_lists(const struct id_table *table, const char *path);
 /* The kernel's own, which may be listed under the path of its image. */
 struct build_id id_table_find_kernel(const struct id_table *table);
 void id_table_free(struct id_table *table);

@@ -4,12 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define MAP_SIZE_MAX (512 * MIB)
+#define FILE_TIME_GRAIN SECOND /* some file systems keep no finer times */
+#define START_TIME_FIELD 22 /* of /proc/PID/stat, where the name is the second */
 #define ADDRESS_SPACE ((uint64_t)1 << 57)
 #if defined(__aarch64__)
 #define MACHINE EM_AARCH64
@@ -36,6 +40,29 @@ static bool last_number(const char *status, const char *label, unsigned long *nu
 	return tab;
 }
 
+uint64_t jit_process_start(pid_t pid)
+{
+	char path[32], line[1024];
+	const char *at;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	at = file_read_text(AT_FDCWD, path, line, sizeof(line)) < 0 ? NULL : strrchr(line, ')');
+	for (int field = 2; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return 0;
+	return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+	       strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool jit_map_is_stale(int fd, uint64_t started_at)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 &&
+	       to_nanoseconds(status.st_mtim) + FILE_TIME_GRAIN < started_at;
+}
+
 bool jit_place_find(struct jit_place *place, pid_t pid)
 {
 	unsigned long own_pid = 0, owner = 0;
@@ -54,6 +81,7 @@ bool jit_place_find(struct jit_place *place, pid_t pid)
 		.folder = is_known ? open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1,
 		.pid = (pid_t)own_pid,
 		.owner = (uid_t)owner,
+		.started_at = jit_process_start(pid),
 	};
 	return place->folder >= 0;
 }
@@ -66,7 +94,8 @@ int jit_map_open(const struct jit_place *place)
 
 	snprintf(name, sizeof(name), "perf-%d.map", place->pid);
 	located = openat(place->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	if (located >= 0 && fstat(located, &status) == 0 && status.st_uid == place->owner)
+	if (located >= 0 && fstat(located, &status) == 0 && status.st_uid == place->owner &&
+	    !jit_map_is_stale(located, place->started_at))
 		fd = file_open_regular(located);
 	file_close(&located);
 	return fd;

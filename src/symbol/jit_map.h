@@ -10,12 +10,17 @@ struct jit_place {
 	int folder; /* the /tmp that the process sees */
 	pid_t pid; /* in its own namespace */
 	uid_t owner;
+	uint64_t started_at; /* on the wall clock */
 };
 
 /* Whether a mapping of this name is one for which perf turns to a JIT map. */
 bool jit_may_be_in(const char *path);
 bool jit_place_find(struct jit_place *place, pid_t pid);
-/* A descriptor for a regular file of the process's owner, or -1. */
+/* When the process that has this pid now began, on the wall clock. 0 if there is none. */
+uint64_t jit_process_start(pid_t pid);
+/* Whether it was last written before that start, and so by an earlier process with the same pid. */
+bool jit_map_is_stale(int fd, uint64_t started_at);
+/* A descriptor for a regular file of the process's owner that is not stale, or -1. */
 int jit_map_open(const struct jit_place *place);
 /* Leaves a NUL after the text. */
 int jit_map_read(int fd, struct buffer *text);

@@ -39,7 +39,7 @@ static void take_path(struct modules *modules, const struct map *places, const c
 	for (size_t i = 0; i < MIN(length, sizeof(name)); i++)
 		name[i] = (char)(base[i] == '-' ? '_' : base[i]);
 	place = map_get(places, map_hash(name, MIN(length, sizeof(name))));
-	if (place < modules->count &&
+	if (modules->items && place < modules->count &&
 	    (size_t)snprintf(path, sizeof(path), "%s/%s", folder, file) < sizeof(path))
 		memcpy(modules->items[place].path, path, sizeof(path));
 }

@@ -72,8 +72,10 @@ class Page:
     def has_in_timeline(self, *colour):
         script = """
             const [canvas, colour] = arguments;
-            const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-            return data.some((_, at) => at % 4 == 0 && colour.every((v, i) => Math.abs(data[at + i] - v) < 3));
+            const pen = canvas.getContext("2d");
+            const { data } = pen.getImageData(0, 0, canvas.width, canvas.height);
+            const matches = (at) => colour.every((v, i) => Math.abs(data[at + i] - v) < 3);
+            return data.some((_, at) => at % 4 == 0 && matches(at));
         """
         return self.driver.execute_script(script, self.all("#heat")[0], colour)
 
@@ -161,6 +163,16 @@ def test_job_folder_shows_its_imbalance(page):
     assert "3 recordings, complete: 60 samples" in page.text("#verdict")
     assert "rank 1 has 2.00 × the mean" in page.text("#imbalance")
     assert page.text("#table tr").endswith("rank 1: 2.00 × the mean")
+
+
+def test_verdict_has_missing_and_unreadable_ranks(page):
+    for rank in (0, 1):
+        names = {**os.environ, "PMI_RANK": str(rank), "PMI_SIZE": "3"}
+        record("-o", "job/%r", *breakpoint_event(), "calls", 10, env=names)
+    os.truncate("job/1", 20)
+    page.open("job")
+    assert "2 recordings, 1 unreadable, 2 ranks missing: 10 samples" in page.text("#verdict.bad")
+    assert "without a readable recording: 1-2" in page.text("#remarks")
 
 
 def test_no_samples(page, start):

@@ -11,8 +11,8 @@ import pytest
 from reporting import folded, folded_by_perf, leaves, report
 
 from support import (
-    BUILD, DWARF, GETPPID, IS_SANITIZED, OUT, PERF, SOURCE, TRACEPOINT, breakpoint_event, build_id_of,
-    build_ids, info, merge, peak_memory, pieces, record, run,
+    BUILD, DWARF, GETPPID, IS_SANITIZED, OUT, PERF, SOURCE, TRACEPOINT, breakpoint_event,
+    build_id_of, build_ids, info, merge, peak_memory, pieces, record, run,
 )  # fmt: skip
 
 CHAIN = ("outer", "middle", "call_site")
@@ -20,12 +20,14 @@ UNIT = """
 #include <map>
 #include <string>
 #include <vector>
-int f(const char *s) { std::map<std::string, std::vector<int>> m; m[s].push_back(1); return m.size(); }
+int f(const char *s)
+{ std::map<std::string, std::vector<int>> m; m[s].push_back(1); return m.size(); }
 """
 STARTER = """
 #include <sys/wait.h>
 #include <unistd.h>
-int main(int argc, char **argv) { if (!fork() || !fork()) execv(argv[1], argv + 1); while (wait(0) > 0); }
+int main(int argc, char **argv)
+{ if (!fork() || !fork()) execv(argv[1], argv + 1); while (wait(0) > 0); }
 """
 
 
@@ -197,7 +199,8 @@ def test_kernel_names(options):
 
 
 def test_vdso_and_stubs():
-    source = "#include <time.h>\nint main() { struct timespec t; for (int i = 0; i < 9e6; i++) clock_gettime(1, &t); }"
+    source = "#include <time.h>\nint main()"
+    source += "{ struct timespec t; for (int i = 0; i < 9e6; i++) clock_gettime(1, &t); }"
     run("cc", "-no-pie", "-x", "c", "-o", "ticks", "-", input=source)
     record("-F", 20000, *DWARF, "./ticks")
     found = folded()
@@ -272,7 +275,8 @@ def test_off_cpu_time_is_apart_and_in_microseconds():
 
 def test_filters(two_cpus):
     first, second = two_cpus
-    job = f"taskset -c {first} calls 1; sleep 0.5; echo $$; exec taskset -c {second} {copy_of_calls('a_rather_long_name')} 20"
+    job = f"taskset -c {first} calls 1; sleep 0.5; echo $$"
+    job += f"; exec taskset -c {second} {copy_of_calls('a_rather_long_name')} 20"
     pid = record(
         "--threads", "-e", "page-faults:u", *breakpoint_event(), "sh", "-c", job
     ).stdout.strip()

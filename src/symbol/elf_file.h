@@ -1,0 +1,14 @@
+/* What all users of libelf need. It is only in builds with that library. */
+#pragma once
+
+#include <gelf.h>
+
+/* As elf_begin() and elf_memory(), which refuse to work until libelf has been told its version. */
+Elf *elf_file_begin(int fd, Elf_Cmd command);
+Elf *elf_file_in_memory(void *bytes, size_t size);
+
+/* Empty if it has none. */
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
+/* The first such section, with its header, or NULL. `elf` may be NULL. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header);
