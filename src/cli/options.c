@@ -7,14 +7,13 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define ROWS_MAX 128
 #define NAME_SIZE 40
 #define FIRST_LONG_CODE 256 /* then two codes a row: plain and negated */
 
 struct getopt_tables {
-	char letters[3 * ROWS_MAX + 4];
-	struct option names[3 * ROWS_MAX + 2];
-	char negations[ROWS_MAX][NAME_SIZE];
+	char letters[3 * OPTION_ROWS_MAX + 4];
+	struct option names[3 * OPTION_ROWS_MAX + 2];
+	char negations[OPTION_ROWS_MAX][NAME_SIZE];
 };
 
 int option_take_switch(const struct option_use *use)
@@ -78,7 +77,7 @@ static void build_getopt_tables(const struct option_table *table, struct getopt_
 	struct option *name = tables->names;
 
 	*name++ = (struct option){ "help", no_argument, NULL, 'h' };
-	for (size_t i = 0; i < MIN(table->count, ROWS_MAX); i++) {
+	for (size_t i = 0; i < MIN(table->count, OPTION_ROWS_MAX); i++) {
 		const struct option_def *row = &table->rows[i];
 		int code = FIRST_LONG_CODE + 2 * (int)i;
 

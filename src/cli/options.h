@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/proc.h"
 
+#define OPTION_ROWS_MAX 128
+
 struct option_def;
 
 /* One option as it stands on the command line. */

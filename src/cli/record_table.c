@@ -129,5 +129,6 @@ int record_table_parse(struct record_settings *settings, int argc, char **argv, 
 		.stops_at_first_word = true,
 	};
 
+	static_assert(ARRAY_SIZE(rows) <= OPTION_ROWS_MAX, "raise the limit");
 	return options_parse(&table, settings, argc, argv, error);
 }

@@ -9,6 +9,7 @@
 #include "sideband/kcore.h"
 #include "sideband/synthesis.h"
 #include "symbol/debug_file.h"
+#include "symbol/kallsyms.h"
 
 int depot_init(struct depot *depot, const char *cache, int recording)
 {
@@ -79,13 +80,10 @@ void depot_add(struct depot *depot, const struct cache_entry *entry,
 /* It only names the copy; readers find that by its path. */
 static struct build_id made_up_id(int fd)
 {
-	struct build_id id = { .size = 2 * sizeof(uint64_t) };
 	struct stat status = { 0 };
 
 	fstat(fd, &status);
-	store_u64(id.bytes, status.st_ino);
-	store_u64(id.bytes + sizeof(uint64_t), status.st_dev);
-	return id;
+	return build_id_made_up(status.st_ino, status.st_dev);
 }
 
 void depot_add_binary(struct depot *depot, const char *path, const struct build_id *id, int fd)
@@ -122,7 +120,7 @@ void depot_add_kallsyms(struct depot *depot, const struct build_id *id, bool has
 	if (depot_has_bundle(depot) && !has_copy)
 		depot_note_bundle_failure(depot, kcore_copy(depot->recording, false));
 	if (id->size && depot->cache && !cache_has(depot->cache, &entry) &&
-	    file_read(AT_FDCWD, "/proc/kallsyms", &symbols) == 0)
+	    file_read(AT_FDCWD, KALLSYMS_PATH, &symbols) == 0)
 		keep_first(&depot->cache_failure,
 			   cache_add(depot->cache, &entry,
 				     &(struct contents){ -1, symbols.bytes, symbols.size }));

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "event/registers.h"
 #include "event/syscall.h"
+#include "format/layout.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define DEFAULT_DUMP_SIZE 8192
@@ -215,7 +216,7 @@ static int add_off_cpu_event(struct event_list *events, const struct sampling *s
 			     const struct sampling_context *context, struct error *error)
 {
 	struct event *event;
-	int err = add_own_event(events, "offcpu-time", sampling, context, &event, error);
+	int err = add_own_event(events, OFF_CPU_EVENT, sampling, context, &event, error);
 
 	if (err)
 		return err;

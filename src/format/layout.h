@@ -12,6 +12,7 @@
 #define FILE_MAGIC 0x32454c4946524550 /* "PERFILE2" */
 #define PIPE_HEADER_SIZE 16
 #define STORED_ATTR_SIZE 128 /* perf 6.1 refuses a larger attr */
+#define OFF_CPU_EVENT "offcpu-time" /* readers know it by this name */
 #define RECORD_SIZE_MAX 65528 /* the largest multiple of 8 in 16 bits */
 
 static_assert(sizeof(struct perf_event_attr) >= STORED_ATTR_SIZE, "kernel headers are too old");

@@ -161,7 +161,7 @@ static int put_tools_record(struct merge *merge, const struct item *item)
 
 static int put_following_samples(struct merge *merge)
 {
-	struct sample_run run = { .out = &merge->round, .limit = ROUND_SIZE };
+	struct bulk_copy run = { .out = &merge->round, .limit = ROUND_SIZE };
 	int err = series_copy_samples(merge->series, &run, merge->error);
 
 	merge->totals->samples += run.count;

@@ -143,7 +143,7 @@ static uint64_t horizon_of(const struct order *order)
 	return order->streams.count ? order->streams.items[0].time : UINT64_MAX;
 }
 
-int order_copy_samples(struct order *order, struct sample_run *run, struct error *error)
+int order_copy_samples(struct order *order, struct bulk_copy *run, struct error *error)
 {
 	int err;
 

@@ -28,7 +28,7 @@ int order_start(struct order *order, struct recording *recording, struct error *
 /* Like recording_next(), without notes and round markers. */
 int order_next(struct order *order, struct item *item, struct error *error);
 /* The short way for the samples that would come next, if any are at hand. It sets `from`. */
-int order_copy_samples(struct order *order, struct sample_run *run, struct error *error);
+int order_copy_samples(struct order *order, struct bulk_copy *run, struct error *error);
 /* From 0 to 1: half for reading, and half for giving out what was read. 0 for a pipe. */
 double order_progress(const struct order *order);
 void order_free(struct order *order);

@@ -238,7 +238,7 @@ int series_next(struct series *series, const struct item **item, struct error *e
 	return 1;
 }
 
-int series_copy_samples(struct series *series, struct sample_run *run, struct error *error)
+int series_copy_samples(struct series *series, struct bulk_copy *run, struct error *error)
 {
 	run->until =
 		series->opened < series->count ? series->pieces[series->opened].start : UINT64_MAX;

@@ -46,7 +46,7 @@ int series_open(struct series *series, char *const *paths, size_t count, size_t 
 /* Like order_next(), with the notes that tell of the run and of loss. */
 int series_next(struct series *series, const struct item **item, struct error *error);
 /* After a record, and in place of the next ones. The record does not last. It sets both times. */
-int series_copy_samples(struct series *series, struct sample_run *run, struct error *error);
+int series_copy_samples(struct series *series, struct bulk_copy *run, struct error *error);
 void series_close(struct series *series);
 
 static inline struct recording *series_first(const struct series *series)

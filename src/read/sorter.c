@@ -276,7 +276,7 @@ int sorter_take(struct sorter *sorter, uint64_t horizon, const uint8_t **record,
 	return 1;
 }
 
-int sorter_copy_samples(struct sorter *sorter, struct sample_run *run, struct error *error)
+int sorter_copy_samples(struct sorter *sorter, struct bulk_copy *run, struct error *error)
 {
 	struct heap *runs = &sorter->runs;
 	struct buffer *out = run->out;

@@ -27,7 +27,7 @@ int sorter_add(struct sorter *sorter, uint64_t time, const uint8_t *record, stru
 int sorter_take(struct sorter *sorter, uint64_t horizon, const uint8_t **record,
 		struct error *error);
 
-struct sample_run {
+struct bulk_copy {
 	struct buffer *out;
 	size_t limit; /* it stops once `out` is this long */
 	uint64_t from, until; /* `from` moves along with the samples */
@@ -35,5 +35,5 @@ struct sample_run {
 };
 
 /* Takes the earliest records for as long as they are samples within those times. */
-int sorter_copy_samples(struct sorter *sorter, struct sample_run *run, struct error *error);
+int sorter_copy_samples(struct sorter *sorter, struct bulk_copy *run, struct error *error);
 void sorter_free(struct sorter *sorter);

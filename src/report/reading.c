@@ -2,7 +2,6 @@
 #include "base/range.h"
 #include "report/report.h"
 
-#define RECORD_DEFERRED_CALLCHAIN 22
 #define HEAT_GAPS_MAX 4096
 
 struct event_use {

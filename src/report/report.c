@@ -1,7 +1,5 @@
 #include "report/report.h"
 
-#define OFF_CPU_EVENT "offcpu-time"
-
 static int take_stack(void *context, const struct grain *grain, struct symbol *const *frames)
 {
 	struct report *report = context;

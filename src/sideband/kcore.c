@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "format/layout.h"
+#include "symbol/kallsyms.h"
 
 #define KCORE "/proc/kcore"
 #define PAGE 4096
@@ -44,18 +45,15 @@ static int compare_addresses(const void *a, const void *b)
 	return (load_u64(a) > load_u64(b)) - (load_u64(a) < load_u64(b));
 }
 
-/* ADDRESS TYPE NAME */
-static int list_functions(const char *kallsyms, struct addresses *functions)
+/* It cuts `kallsyms` up. */
+static int list_functions(char *kallsyms, struct addresses *functions)
 {
-	for (const char *line = kallsyms; *line;
-	     line += strcspn(line, "\n"), line += *line != '\0') {
-		char *type;
-		uint64_t address = strtoull(line, &type, 16);
+	struct kallsyms_line line;
 
-		if (address && type[0] && type[1] && strchr("tTwW", type[1]) &&
-		    vec_add(functions, address))
+	while (kallsyms)
+		if (kallsyms_parse_line(strsep(&kallsyms, "\n"), &line) && line.address &&
+		    strchr("tTwW", line.type) && vec_add(functions, line.address))
 			return -ENOMEM;
-	}
 	if (!functions->count)
 		return -EACCES; /* kptr_restrict */
 	qsort(functions->items, functions->count, sizeof(uint64_t), compare_addresses);
@@ -90,8 +88,7 @@ static int add_code_within(const Elf64_Phdr *whole, const struct addresses *func
 	return 0;
 }
 
-static int find_code(int kcore, const Elf64_Ehdr *header, const char *kallsyms,
-		     struct segments *code)
+static int find_code(int kcore, const Elf64_Ehdr *header, char *kallsyms, struct segments *code)
 {
 	struct addresses functions = { 0 };
 	int err = list_functions(kallsyms, &functions);
@@ -120,7 +117,7 @@ static int copy_segment(int kcore, Elf64_Phdr *segment, int to, uint64_t offset)
 	return err;
 }
 
-static int write_code(int kcore, const char *kallsyms, int to)
+static int write_code(int kcore, char *kallsyms, int to)
 {
 	struct segments code = { 0 };
 	Elf64_Ehdr header;
@@ -151,7 +148,7 @@ static int create(int dir, const char *path)
 	return fd < 0 ? error_code(errno) : fd;
 }
 
-static int copy_code(int dir, const char *kallsyms)
+static int copy_code(int dir, char *kallsyms)
 {
 	int kcore = open(KCORE, O_RDONLY | O_CLOEXEC);
 	int to = kcore < 0 ? error_code(errno) : create(dir, KCORE_FOLDER "/kcore");
@@ -189,9 +186,9 @@ int kcore_copy(int dir, bool with_code)
 	if (!err)
 		err = copy_text("/proc/modules", dir, KCORE_FOLDER "/modules", &modules);
 	if (!err)
-		err = copy_text("/proc/kallsyms", dir, KCORE_FOLDER "/kallsyms", &kallsyms);
+		err = copy_text(KALLSYMS_PATH, dir, KCORE_FOLDER "/kallsyms", &kallsyms);
 	if (!err && with_code)
-		err = copy_code(dir, kallsyms.size ? (const char *)kallsyms.bytes : "");
+		err = copy_code(dir, kallsyms.size ? (char *)kallsyms.bytes : NULL);
 	buffer_free(&kallsyms);
 	buffer_free(&modules);
 	return err;

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "sideband/synthesis.h"
+#include "symbol/kallsyms.h"
 #include "symbol/modules.h"
 
 struct text_range {
@@ -38,22 +39,20 @@ static uint64_t code_size_from_iomem(void)
 static void find_text(FILE *kallsyms, uint64_t code_size, struct text_range *text)
 {
 	uint64_t code_start = 0;
-	char line[1024];
+	char bytes[KALLSYMS_LINE_SIZE];
+	struct kallsyms_line line;
 
-	while (!text->end && fgets(line, sizeof(line), kallsyms)) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-		const char *name = rest + strnlen(rest, 3);
-
-		if (strcmp(name, "_text\n") == 0) {
-			*text = (struct text_range){ address, 0, "_text" };
-		} else if (strcmp(name, "_stext\n") == 0) {
-			code_start = address;
+	while (!text->end && fgets(bytes, sizeof(bytes), kallsyms) &&
+	       kallsyms_parse_line(bytes, &line)) {
+		if (strcmp(line.name, "_text") == 0) {
+			*text = (struct text_range){ line.address, 0, "_text" };
+		} else if (strcmp(line.name, "_stext") == 0) {
+			code_start = line.address;
 			if (!text->start_symbol)
-				*text = (struct text_range){ address, 0, "_stext" };
-		} else if (strcmp(name, "_etext\n") == 0) {
-			text->end = address;
-		} else if (code_start && code_size && address > code_start) {
+				*text = (struct text_range){ line.address, 0, "_stext" };
+		} else if (strcmp(line.name, "_etext") == 0) {
+			text->end = line.address;
+		} else if (code_start && code_size && line.address > code_start) {
 			text->end = code_start + code_size;
 		}
 		if (text->start_symbol && !text->start)
@@ -63,7 +62,7 @@ static void find_text(FILE *kallsyms, uint64_t code_size, struct text_range *tex
 
 static bool find_kernel(struct text_range *text)
 {
-	FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	FILE *kallsyms = fopen(KALLSYMS_PATH, "re");
 
 	if (kallsyms) {
 		find_text(kallsyms, code_size_from_iomem(), text);
