@@ -20,6 +20,13 @@ def pytest_configure():
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+def pytest_collection_modifyitems(config, items):
+    """TEST_STRIDE=5 takes every fifth test, for a quick pass over all areas."""
+    stride = int(os.environ.get("TEST_STRIDE", "1"))
+    config.hook.pytest_deselected(items=[item for i, item in enumerate(items) if i % stride])
+    items[:] = items[::stride]
+
+
 def pytest_runtest_setup(item):
     paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     if os.geteuid() and (item.get_closest_marker("root") or paranoia > 2):
