@@ -81,7 +81,7 @@ def test_kernel_without_lost_counts_does_not_claim_exactness(start, faults):
 @pytest.mark.parametrize("options", [[], ["--threads", "-z"]])
 def test_full_pool_sheds_samples_and_keeps_the_side_band(options, start):
     count = 1200 * min(os.cpu_count(), 16)
-    calls = f"calls {count} -t2 -p -n -s 60000 -r1500"
+    calls = f"calls {count} -t2 -p -n -s 60000 -r{300 if IS_SANITIZED else 1500}"
     job = ("sh", "-c", f"{calls}; exec calls 1 -c progress")
     options = ("-o", "-", *options, "--call-graph", "dwarf,60000", *GETPPID)
     process = start(*recorder(*options, *job), stdout=subprocess.PIPE)
