@@ -12,7 +12,7 @@ from scenarios import CPUS, DWARF
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("rounds", type=int, nargs="*", default=[150, 1500], help="of the program")
+    parser.add_argument("rounds", type=int, nargs="*", default=[100, 1000], help="of the program")
     arguments = parser.parse_args()
     ours, load = str(arguments.build / "perfstream"), str(Path(__file__).with_name("load.py"))
     print_heading()

@@ -18,9 +18,12 @@ lint-style:
 	$(Q)$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 $(PYTHON_SOURCES)
 	$(Q)$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy bench
 
+# A third of the default, with which a few functions take most of the time.
+ANALYZER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=75000
+
 tidy/%:
 	$(call say,TIDY)
-	$(Q)report=$$(clang-tidy --quiet $* -- $(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(OWN_CPPFLAGS)) 2>&1) || { echo "$$report"; exit 1; }
+	$(Q)report=$$(clang-tidy --quiet $* -- $(ANALYZER_BUDGET) $(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(OWN_CPPFLAGS)) 2>&1) || { echo "$$report"; exit 1; }
 
 format: ## format the C and Python sources
 	$(Q)clang-format -i $(C_SOURCES) $(C_HEADERS)
