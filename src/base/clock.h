@@ -26,6 +26,12 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* On the wall clock. */
+static inline uint64_t clock_boot_time(void)
+{
+	return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+}
+
 static inline double to_seconds(uint64_t nanoseconds)
 {
 	return (double)nanoseconds / (double)SECOND;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -158,15 +159,56 @@ int file_lock(int fd, uint64_t patience)
 	return 0;
 }
 
-int file_open_regular(int located)
+struct fd_link file_link_of(int fd)
+{
+	struct fd_link link;
+
+	snprintf(link.path, sizeof(link.path), "/proc/self/fd/%d", fd);
+	return link;
+}
+
+int file_reopen_regular(int located)
 {
 	struct stat status;
-	char link[32];
 
 	if (located < 0 || fstat(located, &status) || !S_ISREG(status.st_mode))
 		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", located);
-	return open(link, OPEN_TO_READ);
+	return open(file_link_of(located).path, OPEN_TO_READ);
+}
+
+int file_open_regular(const char *path)
+{
+	int located = open(path, O_PATH | O_CLOEXEC), fd = file_reopen_regular(located);
+
+	file_close(&located);
+	return fd;
+}
+
+int file_create(int dir, const char *path)
+{
+	int fd = openat(dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return fd < 0 ? error_code(errno) : fd;
+}
+
+int file_copy(int from, int to, uint64_t most)
+{
+	const size_t step = 64 * MIB;
+	struct stat status;
+	off_t offset = 0;
+
+	if (fstat(from, &status))
+		return error_code(errno);
+	if ((uint64_t)status.st_size > most)
+		return -EFBIG;
+	while (offset < status.st_size) {
+		size_t size = MIN((size_t)(status.st_size - offset), step);
+		ssize_t sent = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, size));
+
+		if (sent <= 0)
+			return sent ? error_code(errno) : -EIO;
+	}
+	return 0;
 }
 
 bool file_is_at(int fd, int dir, const char *path, int flags)
@@ -182,6 +224,11 @@ void file_close(int *fd)
 	if (*fd >= 0)
 		close(*fd);
 	*fd = -1;
+}
+
+int file_close_written(int fd, int err)
+{
+	return fd >= 0 && close(fd) && errno != EINTR && !err ? error_code(errno) : err;
 }
 
 int file_make_folders(const char *path, bool with_last)

@@ -33,11 +33,31 @@ int file_write(int fd, const void *bytes, size_t size, size_t *written);
  * `patience` nanoseconds. A file system without locks grants it.
  */
 int file_lock(int fd, uint64_t patience);
-/* Opens what an O_PATH descriptor names for reading, unless that could do more than read. -1 if
- * not. */
-int file_open_regular(int located);
+/* Opens for reading what an O_PATH descriptor names, if it is a regular file. -1 if not. */
+int file_reopen_regular(int located);
+/* The same by its path. Opening anything else could do more than read. */
+int file_open_regular(const char *path);
+/* A new file for writing, which only its owner can read. */
+int file_create(int dir, const char *path);
+/* All of `from`; -EFBIG and nothing if it is longer than `most`. */
+int file_copy(int from, int to, uint64_t most);
 /* Whether `path` leads to the open file. `flags` are for fstatat(). */
 bool file_is_at(int fd, int dir, const char *path, int flags);
 
+/* Whether `path` itself, and not what it links to, is the open file. */
+static inline bool file_is_named(int fd, int dir, const char *path)
+{
+	return file_is_at(fd, dir, path, AT_SYMLINK_NOFOLLOW);
+}
+
+/* The link in /proc that leads to an open file, wherever it has moved. */
+struct fd_link {
+	char path[32];
+};
+
+struct fd_link file_link_of(int fd);
+
 /* Closes *fd unless it is -1, and makes it -1. */
 void file_close(int *fd);
+/* Returns `err`, or else the failure of closing: network file systems report writes only then. */
+int file_close_written(int fd, int err);

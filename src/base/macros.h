@@ -7,6 +7,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort() wants it */
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 #define KIB ((size_t)1 << 10)

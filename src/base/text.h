@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "base/macros.h"
+
 /* The length of the printable UTF-8 character at `text`, or 0 for a control or a stray byte. */
 size_t text_printable_length(const char *text);
 /* Writes `text` with every other byte as \xNN. */
@@ -12,13 +14,5 @@ void text_print(FILE *out, const char *text);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 bool text_starts_with(const char *text, const char *prefix);
-
-/* Finds the candidate that a misspelt word most likely meant. */
-struct suggestion {
-	const char *word;
-	size_t distance;
-	char best[128]; /* empty while nothing is close */
-};
-
-void suggestion_start(struct suggestion *suggestion, const char *word);
-void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+/* As much as fits into `size` bytes. */
+void text_append(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -13,13 +13,30 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes,
-				  MIB); /* batch jobs often set 'ulimit -s' to gigabytes */
+	/* Batch jobs often set 'ulimit -s' to gigabytes. */
+	pthread_attr_setstacksize(&attributes, MIB);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	number = pthread_create(thread, &attributes, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return -number;
+}
+
+void threads_start(struct threads *threads, size_t count, void *(*run)(void *), void *argument)
+{
+	while (threads->count < count && vec_push(threads)) {
+		if (thread_start(&threads->items[threads->count - 1], run, argument)) {
+			threads->count--;
+			break;
+		}
+	}
+}
+
+void threads_join(struct threads *threads)
+{
+	vec_for_each(thread, threads)
+		pthread_join(*thread, NULL);
+	vec_free(threads);
 }
 
 struct shared_work {
@@ -43,18 +60,11 @@ void threads_share_work(size_t most, size_t count, void (*work)(void *context, s
 			void *context)
 {
 	struct shared_work shared = { 0, count, work, context };
-	VEC(pthread_t) others = { 0 };
+	struct threads others = { 0 };
 
-	while (others.count + 1 < MIN(most, count) && vec_push(&others)) {
-		if (thread_start(&others.items[others.count - 1], take_work, &shared)) {
-			others.count--;
-			break;
-		}
-	}
+	threads_start(&others, MAX(MIN(most, count), 1) - 1, take_work, &shared);
 	take_work(&shared);
-	vec_for_each(thread, &others)
-		pthread_join(*thread, NULL);
-	vec_free(&others);
+	threads_join(&others);
 }
 
 size_t threads_worth_starting(void)

@@ -32,6 +32,30 @@ int strings_add(struct strings *strings, const char *text)
 	return 0;
 }
 
+int strings_add_format(struct strings *strings, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length >= 0 && vec_add(strings, text) == 0)
+		return 0;
+	if (length >= 0)
+		free(text);
+	return -ENOMEM;
+}
+
+bool strings_have(const struct strings *strings, const char *text)
+{
+	vec_for_each(item, strings)
+		if (strcmp(*item, text) == 0)
+			return true;
+	return false;
+}
+
 static int compare_strings(const void *a, const void *b)
 {
 	return strverscmp(*(char *const *)a, *(char *const *)b);
@@ -48,20 +72,4 @@ void strings_free(struct strings *strings)
 	vec_for_each(item, strings)
 		free(*item);
 	vec_free(strings);
-}
-
-int strings_add_format(struct strings *strings, const char *format, ...)
-{
-	va_list arguments;
-	char *text;
-	int length;
-
-	va_start(arguments, format);
-	length = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	if (length >= 0 && vec_add(strings, text) == 0)
-		return 0;
-	if (length >= 0)
-		free(text);
-	return -ENOMEM;
 }

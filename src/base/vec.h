@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -39,6 +40,7 @@ struct strings {
 int strings_add(struct strings *strings, const char *text);
 int strings_add_format(struct strings *strings, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+bool strings_have(const struct strings *strings, const char *text);
 /* Sorts with numbers inside names in numeric order: data.2 before data.10. */
 void strings_sort(struct strings *strings);
 void strings_free(struct strings *strings);

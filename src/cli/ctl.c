@@ -122,8 +122,7 @@ static void explain_choice(const struct ctl_settings *settings, const struct str
 	vec_for_each(name, names) {
 		const char *pid = strchr(strchr(*name, '/') + 1, '/') + 1;
 
-		snprintf(pids + strlen(pids), sizeof(pids) - strlen(pids), " %.*s",
-			 (int)strcspn(pid, "/"), pid);
+		text_append(pids, sizeof(pids), " %.*s", (int)strcspn(pid, "/"), pid);
 	}
 	if (names->count)
 		error_describe(error,

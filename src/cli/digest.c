@@ -13,7 +13,7 @@ static int compare_cpus(const void *a, const void *b)
 	int32_t first = ((const struct tally_row *)a)->cpu,
 		second = ((const struct tally_row *)b)->cpu;
 
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 static bool is_blank(const struct counts *counts)
@@ -76,10 +76,10 @@ static void sum_by_writer(struct digest *digest)
 static int read_features(struct digest *digest)
 {
 	const struct features *features = &digest->summary->header->features;
-	struct cursor words = feature_read(features, FEATURE_CMDLINE),
-		      host = feature_read(features, FEATURE_HOSTNAME);
+	struct cursor words = feature_read(features, FEATURE_CMDLINE);
+	const char *host = feature_text(features, FEATURE_HOSTNAME);
 
-	digest->host = host.left ? feature_take_string(&host) : NULL;
+	digest->host = host[0] ? host : NULL;
 	for (uint32_t left = cursor_u32(&words); left; left--) {
 		const char *word = feature_take_string(&words);
 
@@ -101,7 +101,7 @@ static int advise_on_rings(struct digest *digest)
 		writer && writer->priority && !text_starts_with(writer->priority, "fifo");
 
 	if (!writer)
-		return strings_add_format(
+		return strings_add(
 			&digest->advice,
 			"rings were full: try a larger -m, or perfstream record --threads=core");
 	return strings_add_format(
@@ -127,15 +127,6 @@ static int advise_on_dumps(struct digest *digest)
 		share, (unsigned long long)MIN(4 * size, RECORD_SIZE_MAX));
 }
 
-/* Taking one stops the ring for a moment, and no option helps that. */
-static bool has_snapshots(const struct header *header)
-{
-	vec_for_each(event, &header->events)
-		if (event->attr.write_backward)
-			return true;
-	return false;
-}
-
 static int gather_advice(struct digest *digest)
 {
 	bool is_compressed =
@@ -146,15 +137,14 @@ static int gather_advice(struct digest *digest)
 	if (total->lost[LOSS_RING_FULL] > digest->lost_in_spare_rings)
 		err |= advise_on_rings(digest);
 	if (digest->lost_in_spare_rings)
-		err |= strings_add_format(
-			&digest->advice,
-			"the job moved outside the recorder's affinity, where rings "
-			"are small: give -m, or let the recorder run there too");
-	if (total->lost[LOSS_DROPPED] && !has_snapshots(digest->summary->header))
-		err |= strings_add_format(
-			&digest->advice,
-			"the kernel dropped samples before they reached a ring: try "
-			"a lower rate (-F, -c)");
+		err |= strings_add(&digest->advice,
+				   "the job moved outside the recorder's affinity, where rings "
+				   "are small: give -m, or let the recorder run there too");
+	/* Taking a snapshot stops the ring for a moment, and no option helps that. */
+	if (total->lost[LOSS_DROPPED] && !header_has_snapshots(digest->summary->header))
+		err |= strings_add(&digest->advice,
+				   "the kernel dropped samples before they reached a ring: try "
+				   "a lower rate (-F, -c)");
 	if (total->lost[LOSS_SHED])
 		err |= strings_add_format(
 			&digest->advice,

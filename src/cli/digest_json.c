@@ -28,18 +28,17 @@ static void put_loss(const struct digest *digest, struct json *json)
 static void put_timeline(const struct digest *digest, struct json *json)
 {
 	const struct timeline *timeline = &digest->summary->tally.timeline;
-	uint64_t width = timeline_slot_width(timeline);
 
 	json_open(json, "loss_timeline", '[');
-	for (uint64_t number = timeline->first; timeline->in_use && number <= timeline->last;
-	     number++) {
-		const struct timeline_slot *slot = &timeline->slots[number - timeline->first];
+	for (size_t i = 0; i < timeline->axis.count; i++) {
+		const struct timeline_slot *slot = &timeline->slots[i];
 
 		if (!slot->lost && !slot->throttles)
 			continue;
 		json_open(json, NULL, '{');
-		json_real(json, "from_seconds", digest_seconds(digest, number * width));
-		json_real(json, "to_seconds", digest_seconds(digest, (number + 1) * width));
+		json_real(json, "from_seconds", digest_seconds(digest, timeline_time(timeline, i)));
+		json_real(json, "to_seconds",
+			  digest_seconds(digest, timeline_time(timeline, i + 1)));
 		json_count(json, "lost", slot->lost);
 		json_count(json, "throttles", slot->throttles);
 		json_close(json, '}');

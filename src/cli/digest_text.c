@@ -31,12 +31,10 @@ static void describe_loss(const struct digest *digest, char *text, size_t size)
 		 format_count(digest->lost + digest->total.samples).text,
 		 percent(digest->lost, digest->lost + digest->total.samples));
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
-		size_t used = strlen(text);
-
 		if (!causes[i].count)
 			continue;
-		snprintf(text + used, size - used, "%s %s %s", separator,
-			 format_count(causes[i].count).text, causes[i].cause);
+		text_append(text, size, "%s %s %s", separator, format_count(causes[i].count).text,
+			    causes[i].cause);
 		separator = ",";
 	}
 }
@@ -86,16 +84,14 @@ static void print_origin(const struct digest *digest, FILE *out)
 static void print_timeline(const struct digest *digest, FILE *out)
 {
 	const struct timeline *timeline = &digest->summary->tally.timeline;
-	uint64_t width = timeline_slot_width(timeline);
 
-	for (uint64_t number = timeline->first; timeline->in_use && number <= timeline->last;
-	     number++) {
-		const struct timeline_slot *slot = &timeline->slots[number - timeline->first];
+	for (size_t i = 0; i < timeline->axis.count; i++) {
+		const struct timeline_slot *slot = &timeline->slots[i];
 
 		if (slot->lost || slot->throttles)
 			fprintf(out, "%-10s%.3f to %.3f s: %s lost, throttled %s time%s\n", "when",
-				digest_seconds(digest, number * width),
-				digest_seconds(digest, (number + 1) * width),
+				digest_seconds(digest, timeline_time(timeline, i)),
+				digest_seconds(digest, timeline_time(timeline, i + 1)),
 				format_count(slot->lost).text, format_count(slot->throttles).text,
 				plural(slot->throttles));
 	}
@@ -159,17 +155,15 @@ static void print_counts(FILE *out, const struct counts *counts)
 
 static void describe_writer(const struct story_writer *writer, char *text, size_t size)
 {
-	size_t used =
-		(size_t)snprintf(text, size, "%u: CPUs %.200s, rings of %s", writer->plan.index,
-				 writer->cpus, format_size(writer->plan.ring_size).text);
-
+	snprintf(text, size, "%u: CPUs %.200s, rings of %s", writer->plan.index, writer->cpus,
+		 format_size(writer->plan.ring_size).text);
 	if (writer->priority)
-		snprintf(text + used, size - used,
-			 ", %s written, %s wake-ups, %s frame retries, %.3f s of CPU at %.32s",
-			 format_size(writer->end.bytes).text,
-			 format_count(writer->end.wakeups).text,
-			 format_count(writer->end.frame_retries).text,
-			 to_seconds(writer->end.cpu_time), writer->priority);
+		text_append(text, size,
+			    ", %s written, %s wake-ups, %s frame retries, %.3f s of CPU at %.32s",
+			    format_size(writer->end.bytes).text,
+			    format_count(writer->end.wakeups).text,
+			    format_count(writer->end.frame_retries).text,
+			    to_seconds(writer->end.cpu_time), writer->priority);
 }
 
 static void print_tables(const struct digest *digest, FILE *out)

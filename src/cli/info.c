@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -71,10 +69,7 @@ static int describe(const char *path, struct json *json, struct error *error)
 
 	if (path_is_folder(path))
 		return describe_folder(path, json, error);
-	if (strcmp(path, "-") == 0)
-		err = recording_open_fd(&recording, STDIN_FILENO, "standard input", error);
-	else
-		err = recording_open(&recording, path, error);
+	err = recording_open_argument(&recording, path, error);
 	if (!err)
 		err = summary_scan(&summary, &recording, error);
 	if (!err)

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/suggestion.h"
 #include "base/version.h"
 #include "cli/command.h"
 

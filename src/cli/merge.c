@@ -111,7 +111,7 @@ static int check_paths(const struct merge_settings *settings, struct error *erro
 static void report(const struct merge_settings *settings, const struct series *series,
 		   const struct merge_totals *totals)
 {
-	int dir = series_first(series)->dir;
+	const struct recording *first = series_first(series);
 
 	vec_for_each(sentence, &series->damage)
 		log_at(LOG_QUIET, "warning: %s", *sentence);
@@ -122,8 +122,7 @@ static void report(const struct merge_settings *settings, const struct series *s
 	if (totals->left_out)
 		log_warning("left out %s of perf's own records, of kinds that older readers refuse",
 			    format_count(totals->left_out).text);
-	if (dir >= 0 && (faccessat(dir, BUNDLE_FOLDER, F_OK, 0) == 0 ||
-			 faccessat(dir, KCORE_FOLDER, F_OK, 0) == 0))
+	if (recording_has_entry(first, BUNDLE_FOLDER) || recording_has_entry(first, KCORE_FOLDER))
 		log_note("the copies of binaries stay in %s: give perf --symfs and --kallsyms",
 			 series->pieces[0].path);
 	if (!totals->samples && !selection_is_everything(&settings->selection))

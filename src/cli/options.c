@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -126,11 +127,9 @@ static int refuse_long_name(const struct getopt_tables *tables, const char *word
 	snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word + 2, "="), word + 2);
 	suggestion_start(&suggestion, typed);
 	for (const struct option *name = tables->names; name->name; name++) {
-		size_t used = strlen(meanings);
-
 		suggestion_offer(&suggestion, name->name);
 		if (text_starts_with(name->name, typed))
-			snprintf(meanings + used, sizeof(meanings) - used, " --%s", name->name);
+			text_append(meanings, sizeof(meanings), " --%s", name->name);
 	}
 	if (meanings[0])
 		return fail(error, EINVAL, "'--%s' could be any of%s", typed, meanings);

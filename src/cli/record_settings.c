@@ -141,7 +141,6 @@ static int reconcile(struct record_settings *settings, struct error *error)
 
 	log_set_level(settings->quiet ? LOG_QUIET : settings->verbose ? LOG_VERBOSE : LOG_NORMAL);
 	choose_scope(settings);
-
 	choose_call_graph(settings);
 	if (settings->affinity && !settings->record.as_directory)
 		settings->record.layout = settings->affinity;

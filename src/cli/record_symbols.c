@@ -7,7 +7,7 @@
 #include "cli/record_settings.h"
 #include "output/destination.h"
 #include "sideband/kcore.h"
-#include "symbol/debug_file.h"
+#include "symbol/debuginfod.h"
 
 int debuginfod_choose(char **chosen, const char *urls, struct error *error)
 {

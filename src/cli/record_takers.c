@@ -35,38 +35,41 @@ int take_vendor_events(const struct option_use *use)
 	return err == -ENOSYS ? err : take_events(use);
 }
 
-static int filter_last_events(const struct option_use *use, const char *filter)
+static int filter_last_events(const struct option_use *use,
+			      int (*filter)(struct event *event, const struct option_use *use))
 {
 	struct record_settings *settings = use->settings;
 	struct event_list *events = &settings->record.events;
 	int err = events->count ? 0
 				: fail(use->error, EINVAL, "it must follow the -e of a tracepoint");
 
-	for (size_t i = settings->last_events; i < events->count && !err; i++)
-		err = event_add_filter(&events->items[i], filter, use->error);
+	for (size_t i = settings->last_events; i < events->count && !err; i++) {
+		err = event_check_filterable(&events->items[i], use->error);
+		if (!err)
+			err = filter(&events->items[i], use);
+	}
 	return err;
+}
+
+static int add_filter(struct event *event, const struct option_use *use)
+{
+	return event_add_filter(event, use->text, use->error);
 }
 
 int take_filter(const struct option_use *use)
 {
-	return filter_last_events(use, use->text);
+	return filter_last_events(use, add_filter);
+}
+
+static int exclude_recorder(struct event *event, const struct option_use *use)
+{
+	event->excludes_recorder = !use->is_negated;
+	return 0;
 }
 
 int take_exclude_self(const struct option_use *use)
 {
-	struct record_settings *settings = use->settings;
-	struct event_list *events = &settings->record.events;
-
-	if (!events->count)
-		return fail(use->error, EINVAL, "it must follow the -e of a tracepoint");
-	for (size_t i = settings->last_events; i < events->count; i++) {
-		if (events->items[i].attr.type != PERF_TYPE_TRACEPOINT)
-			return fail(use->error, EINVAL,
-				    "only tracepoints can be filtered, and %s is not one",
-				    events->items[i].name);
-		events->items[i].excludes_recorder = !use->is_negated;
-	}
-	return 0;
+	return filter_last_events(use, exclude_recorder);
 }
 
 static int give_cgroup(struct event_list *events, size_t *next, const char *name)

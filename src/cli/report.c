@@ -68,14 +68,9 @@ static int add_advice(struct strings *all, const struct strings *advice)
 {
 	int err = 0;
 
-	vec_for_each(sentence, advice) {
-		bool is_new = all->count < VERDICT_SENTENCES_MAX;
-
-		vec_for_each(known, all)
-			is_new &= strcmp(*known, *sentence) != 0;
-		if (is_new)
+	vec_for_each(sentence, advice)
+		if (all->count < VERDICT_SENTENCES_MAX && !strings_have(all, *sentence))
 			err |= strings_add(all, *sentence);
-	}
 	return err;
 }
 

@@ -80,15 +80,11 @@ int take_selected_events(const struct option_use *use)
 	struct selection *selection = use->field;
 
 	for (const char *name = use->text, *end;; name = end + 1) {
-		char *copy;
-		int err;
-
 		end = event_text_end(name);
-		copy = strndup(name, (size_t)(end - name));
-		err = copy ? strings_add(&selection->event_names, copy) : -ENOMEM;
-		free(copy);
-		if (err || !*end)
-			return err ? fail_memory(use->error) : 0;
+		if (strings_add_format(&selection->event_names, "%.*s", (int)(end - name), name))
+			return fail_memory(use->error);
+		if (!*end)
+			return 0;
 	}
 }
 

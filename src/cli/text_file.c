@@ -72,8 +72,8 @@ static int check(const char *path, const char *output, struct error *error)
 		return fail(error, EINVAL, "it and -o both name standard output");
 	if (stream_behind(path) >= 0)
 		return 0;
-	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 && (errno != EEXIST || access(path, W_OK)))
+	fd = file_create(AT_FDCWD, path);
+	if (fd < 0 && (fd != -EEXIST || access(path, W_OK)))
 		return fail_errno(error, "cannot write to %s", path);
 	err = check_place(path, fd >= 0, output, error);
 	if (fd >= 0)

@@ -19,15 +19,6 @@
 #define load(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define store(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
 
-struct map_record {
-	struct perf_event_header header;
-	uint32_t pid, tid;
-	uint64_t start, length, offset;
-	struct file_identity identity;
-	uint32_t protection, flags;
-	char path[];
-};
-
 int binaries_init(struct binaries *binaries, bool only_sampled, bool wants_jit_code)
 {
 	*binaries = (struct binaries){
@@ -79,13 +70,14 @@ static int is_same_file(struct cds_lfht_node *node, const void *key)
 	const struct binary *binary = binary_of(node);
 	const struct map_record *map = key;
 
-	return memcmp(&binary->identity, &map->identity, sizeof(map->identity)) == 0 &&
+	return memcmp(&binary->file.identity, &map->file.identity, sizeof(map->file.identity)) ==
+		       0 &&
 	       strcmp(binary->path, map->path) == 0;
 }
 
 static struct binary *find_or_add(struct binaries *binaries, const struct map_record *map)
 {
-	unsigned long hash = map->identity.inode * 0x9e3779b97f4a7c15 >> 20;
+	unsigned long hash = map->file.identity.inode * 0x9e3779b97f4a7c15 >> 20;
 	size_t path_size = strlen(map->path) + 1,
 	       size = align_up(sizeof(struct binary) + path_size, CACHE_LINE), offset;
 	struct cds_lfht_iter found;
@@ -98,8 +90,8 @@ static struct binary *find_or_add(struct binaries *binaries, const struct map_re
 	if (offset + size > ARENA_SIZE)
 		return NULL;
 	binary = (struct binary *)(binaries->arena + offset);
-	binary->identity = map->identity;
-	binary->is_known_by_id = map->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
+	binary->file = map->file;
+	binary->is_known_by_id = map_record_has_id(map->header);
 	binary->fd = -1;
 	memcpy(binary->path, map->path, path_size);
 	annotate_release(&binary->in_table);
@@ -138,7 +130,7 @@ static struct binary *note_presence(struct binaries *binaries, const struct map_
 {
 	struct binary *binary;
 
-	if (!map || !map->identity.inode || map->path[0] != '/')
+	if (!map || !map->file.identity.inode || map->path[0] != '/')
 		return NULL;
 	rcu_read_lock();
 	binary = find_or_add(binaries, map);
@@ -218,13 +210,11 @@ void binaries_carry_over(struct binaries *binaries, const uint8_t *records, size
 
 int binary_open(const struct binary *binary, const struct mapped_at *user)
 {
-	const uint8_t *stored = (const uint8_t *)&binary->identity;
-	struct build_id id = { .size = MIN(stored[0], BUILD_ID_SIZE_MAX) };
+	struct build_id id = map_file_id(&binary->file);
 
-	if (!binary->is_known_by_id)
-		return mapped_file_open(&binary->identity, binary->path, user);
-	memcpy(id.bytes, stored + 4, id.size);
-	return mapped_file_open_by_id(&id, binary->path, user);
+	return binary->is_known_by_id
+		       ? mapped_file_open_by_id(&id, binary->path, user)
+		       : mapped_file_open(&binary->file.identity, binary->path, user);
 }
 
 struct binary *binaries_take_news(struct binaries *binaries)

@@ -10,16 +10,15 @@
 
 #include "base/handoff.h"
 #include "base/proc.h"
-#include "symbol/build_id.h"
-#include "symbol/mapped_file.h"
+#include "symbol/map_record.h"
 
 #define RECENT_USERS 16
 
 struct binary {
 	struct cds_wfcq_node news; /* first, so that a node is its binary */
 	struct cds_lfht_node in_table;
-	struct file_identity identity;
-	bool is_known_by_id; /* then `identity` holds the record's build id */
+	union map_file file;
+	bool is_known_by_id; /* and not by its identity */
 
 	/* Atomic. A torn entry only makes one way of opening the file fail. */
 	struct mapped_at users[RECENT_USERS];

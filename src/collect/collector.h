@@ -6,7 +6,6 @@
 
 #include "collect/binaries.h"
 #include "format/header.h"
-
 #include "sideband/synthesis.h"
 
 struct build_id_options {

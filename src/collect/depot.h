@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/buffer.h"
-
 #include "symbol/cache.h"
 
 struct depot {

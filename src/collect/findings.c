@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "symbol/debug_file.h"
+#include "symbol/debuginfod.h"
 #include "symbol/id_table.h"
 
 void findings_init(struct findings *findings)
@@ -51,7 +52,7 @@ static int compare_findings(const void *a, const void *b)
 	const struct finding *first = a, *second = b;
 	int order = strcmp(first->path, second->path);
 
-	return order ? order : (first->number > second->number) - (first->number < second->number);
+	return order ? order : COMPARE(first->number, second->number);
 }
 
 static bool is_in_piece(const struct finding *finding, uint32_t piece)
@@ -92,7 +93,8 @@ static bool is_of_build(const struct group *group, const struct finding *doubted
 		return build_ids_are_equal(&doubted->id, id);
 	vec_for_each(finding, group)
 		if (finding->binary && build_ids_are_equal(&finding->id, id) &&
-		    identities_match(&finding->binary->identity, &doubted->binary->identity))
+		    identities_match(&finding->binary->file.identity,
+				     &doubted->binary->file.identity))
 			return true;
 	return false;
 }
@@ -110,8 +112,9 @@ static void put_group(const struct group *group, const struct finding *kept, str
 		is_mixed = is_mixed || !is_of_build(group, finding, &kept->id);
 		if (finding->id.size)
 			payload->failed |=
-				vec_add(&namesakes, ((struct namesake){ finding->binary->identity,
-									finding->id })) != 0;
+				vec_add(&namesakes,
+					((struct namesake){ finding->binary->file.identity,
+							    finding->id })) != 0;
 	}
 	id_table_put(payload, kept->path, &kept->id, kept->is_kernel, namesakes.items,
 		     is_mixed ? namesakes.count : 0);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "event/generic.h"
 #include "event/vendor.h"

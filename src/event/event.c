@@ -76,13 +76,18 @@ int event_rename(struct event *event, const char *format, ...)
 	return 0;
 }
 
+int event_check_filterable(const struct event *event, struct error *error)
+{
+	if (event->attr.type == PERF_TYPE_TRACEPOINT)
+		return 0;
+	return fail(error, EINVAL, "only tracepoints can be filtered, and %s is not one",
+		    event->name);
+}
+
 int event_add_filter(struct event *event, const char *filter, struct error *error)
 {
 	char *joined;
 
-	if (event->attr.type != PERF_TYPE_TRACEPOINT)
-		return fail(error, EINVAL, "only tracepoints can be filtered, and %s is not one",
-			    event->name);
 	if ((event->filter ? asprintf(&joined, "(%s) && (%s)", event->filter, filter)
 			   : asprintf(&joined, "%s", filter)) < 0)
 		return fail_memory(error);

@@ -79,7 +79,14 @@ bool events_overwrite_any(const struct event_list *events);
 bool events_overwrite_all(const struct event_list *events);
 size_t event_group_size(const struct event_list *events, size_t leader);
 
+/* The last, once sampling_configure() has added ours. */
+static inline const struct event *events_tracking(const struct event_list *events)
+{
+	return &events->items[events->count - 1];
+}
+
 int event_rename(struct event *event, const char *format, ...) PRINTF_LIKE(2, 3);
+int event_check_filterable(const struct event *event, struct error *error);
 /* Joins with any earlier filter by &&. */
 int event_add_filter(struct event *event, const char *filter, struct error *error);
 

@@ -55,10 +55,7 @@ static const struct kernel_feature {
 
 static void note(struct fallbacks *fallbacks, const char *text)
 {
-	vec_for_each(said, &fallbacks->notes)
-		if (strcmp(*said, text) == 0)
-			return;
-	if (strings_add(&fallbacks->notes, text))
+	if (!strings_have(&fallbacks->notes, text) && strings_add(&fallbacks->notes, text))
 		log_note("%s", text);
 }
 

@@ -5,14 +5,7 @@
 #include <unistd.h>
 
 #include "base/cgroup.h"
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/map.h"
-
-#define RESCAN_TIME (250 * MILLISECOND)
-#define QUIET_SCANS \
-	3 /* a thread in the middle of clone() has not inherited, and is not listed yet */
-#define QUIET_GAP (2 * MILLISECOND)
 
 int target_check(struct target *target, struct error *error)
 {
@@ -103,84 +96,6 @@ void target_free(struct target *target)
 {
 	vec_free(&target->processes);
 	vec_free(&target->threads);
-}
-
-struct attacher {
-	const struct target *target;
-	struct channel_set *channels;
-	struct map seen;
-	size_t attached;
-	int refusal; /* the last task that was passed over */
-	struct error *error;
-};
-
-static int attach_thread(struct attacher *attacher, pid_t tid)
-{
-	int err = channels_open(attacher->channels, tid, attacher->error);
-
-	attacher->attached += !err;
-	/* Among a user's tasks are some, such as agents that hold keys, that forbid being watched.
-	 */
-	if (err != -ESRCH && !(err == -EACCES && attacher->target->has_user))
-		return err;
-	attacher->refusal = err;
-	return 0;
-}
-
-/* Returns how many threads were new. */
-static int attach_new_threads(struct attacher *attacher)
-{
-	size_t known = attacher->seen.count;
-	struct pids tids = { 0 };
-	int err = target_list_threads(attacher->target, &tids) ? fail_memory(attacher->error) : 0;
-
-	vec_for_each(tid, &tids) {
-		if (err || map_get(&attacher->seen, (uint64_t)*tid) != MAP_ABSENT)
-			continue;
-		err = map_set(&attacher->seen, (uint64_t)*tid, 0) ? fail_memory(attacher->error)
-								  : attach_thread(attacher, *tid);
-	}
-	vec_free(&tids);
-	return err ? err : (int)(attacher->seen.count - known);
-}
-
-static int rescan_until_quiet(struct attacher *attacher, struct attachment *attachment)
-{
-	uint64_t deadline = clock_now() + RESCAN_TIME;
-
-	for (int quiet = 0; quiet < QUIET_SCANS;) {
-		int found = attach_new_threads(attacher);
-
-		if (found < 0)
-			return found;
-		attachment->may_sample_twice |= found > 0;
-		if (found && clock_now() > deadline)
-			return 0;
-		quiet = found ? 0 : quiet + 1;
-		if (!found && quiet < QUIET_SCANS)
-			clock_sleep(QUIET_GAP);
-	}
-	attachment->is_settled = true;
-	return 0;
-}
-
-int target_attach(const struct target *target, struct channel_set *channels, bool rescan,
-		  struct attachment *attachment, struct error *error)
-{
-	struct attacher attacher = { .target = target, .channels = channels, .error = error };
-	int err = attach_new_threads(&attacher);
-
-	*attachment = (struct attachment){ .is_settled = !rescan };
-	if (err >= 0)
-		err = rescan ? rescan_until_quiet(&attacher, attachment) : 0;
-	if (!err && !attacher.attached && attacher.refusal == -EACCES)
-		err = -EACCES;
-	else if (!err && !attacher.attached)
-		err = fail(error, ESRCH,
-			   target->has_user ? "-u: that user has no task to record"
-					    : "the tasks to record have ended");
-	map_free(&attacher.seen);
-	return err;
 }
 
 int target_open_cgroups(struct event_list *events, struct error *error)

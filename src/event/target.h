@@ -1,4 +1,4 @@
-/* Whose samples to take, and attaching to tasks that are already running. */
+/* Whose samples to take. */
 #pragma once
 
 #include "base/proc.h"
@@ -28,17 +28,6 @@ int target_list_threads(const struct target *target, struct pids *tids);
 /* Never true of a user's tasks, which may always start again. */
 bool target_has_ended(const struct target *target);
 void target_free(struct target *target);
-
-struct attachment {
-	/* Scans found no thread without events. Otherwise some may have slipped through. */
-	bool is_settled;
-	/* A thread that appeared meanwhile has its own events, and perhaps inherited ones too. */
-	bool may_sample_twice;
-};
-
-/* Opens the events on every thread, and with `rescan` on those that appear for a short while. */
-int target_attach(const struct target *target, struct channel_set *channels, bool rescan,
-		  struct attachment *attachment, struct error *error);
 
 /* Opens the cgroup that each event names, if it names one. */
 int target_open_cgroups(struct event_list *events, struct error *error);

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "event/generic.h"
 #include "event/words.h"
-
 #include "format/layout.h"
 
 static int parse_bounded(const char *what, const char *text, uint64_t most, uint64_t *number,

@@ -77,10 +77,8 @@ static int match_in_system(int dir, const char *system, const char *pattern, str
 	err = list_matches(dir, path, pattern, &names);
 	vec_for_each(name, &names) {
 		snprintf(path, sizeof(path), "events/%s/%s/id", system, *name);
-		if (err || faccessat(dir, path, F_OK, 0))
-			continue;
-		snprintf(path, sizeof(path), "%s/%s", system, *name);
-		err = strings_add(found, path);
+		if (!err && faccessat(dir, path, F_OK, 0) == 0)
+			err = strings_add_format(found, "%s/%s", system, *name);
 	}
 	strings_free(&names);
 	return err;

@@ -1,10 +1,10 @@
 #include "event/words.h"
 
 #include <linux/perf_event.h>
-#include <stdio.h>
 #include <strings.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 static int refuse_word(const struct word *table, const char *what, const char *name, size_t length,
@@ -13,8 +13,8 @@ static int refuse_word(const struct word *table, const char *what, const char *n
 	char known[sizeof(error->hint)] = "";
 	int err = fail(error, EINVAL, "unknown %s '%.*s'", what, (int)length, name);
 
-	for (size_t used = 0; table->name && used < sizeof(known); table++)
-		used += (size_t)snprintf(known + used, sizeof(known) - used, " %s", table->name);
+	for (; table->name; table++)
+		text_append(known, sizeof(known), " %s", table->name);
 	error_hint(error, "choose from:%s", known);
 	return err;
 }

@@ -51,6 +51,14 @@ bool header_has_stack_dumps(const struct header *header)
 	return false;
 }
 
+bool header_has_snapshots(const struct header *header)
+{
+	vec_for_each(event, &header->events)
+		if (event->attr.write_backward)
+			return true;
+	return false;
+}
+
 void header_free(struct header *header)
 {
 	vec_for_each(event, &header->events) {
@@ -110,6 +118,13 @@ const char *feature_take_string(struct cursor *payload)
 	const char *text = cursor_take(payload, size);
 
 	return text && memchr(text, '\0', size) ? text : "";
+}
+
+const char *feature_text(const struct features *features, enum feature feature)
+{
+	struct cursor payload = feature_read(features, feature);
+
+	return feature_take_string(&payload);
 }
 
 void features_move(struct features *to, struct features *from)

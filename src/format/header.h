@@ -32,12 +32,23 @@ struct header {
 	struct features features;
 };
 
+/* Of a sample that has these fields. */
+static inline uint64_t header_event_period(const struct header_event *event,
+					   const struct record_fields *fields)
+{
+	if (event->layout.period)
+		return fields->period;
+	return event->attr.freq ? 1 : MAX(event->attr.sample_period, 1);
+}
+
 int header_add_event(struct header *header, const struct perf_event_attr *attr);
 int header_name_event(struct header *header, size_t event, const char *name);
 int header_add_id(struct header *header, size_t event, uint64_t id, int cpu);
 /* NULL for an id that is not listed. */
 struct header_id *header_find_id(const struct header *header, uint64_t id);
 bool header_has_stack_dumps(const struct header *header);
+/* Whether some event keeps only its newest records, which then come in snapshots. */
+bool header_has_snapshots(const struct header *header);
 void header_free(struct header *header);
 
 /* Marks a feature present, and returns its emptied payload to fill. */
@@ -53,6 +64,8 @@ void feature_put_counted(struct features *features, enum feature feature, uint32
 void feature_put_compression(struct features *features, int level, uint32_t ratio,
 			     size_t input_max);
 const char *feature_take_string(struct cursor *payload);
+/* A feature that is one string; empty if it is absent. */
+const char *feature_text(const struct features *features, enum feature feature);
 /* Adds or replaces. */
 void features_move(struct features *to, struct features *from);
 void features_free(struct features *features);

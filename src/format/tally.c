@@ -20,60 +20,43 @@ uint64_t counts_lost(const struct counts *counts)
 	return counts->lost[LOSS_RING_FULL] + counts->lost[LOSS_SHED] + counts->lost[LOSS_DROPPED];
 }
 
-uint64_t timeline_slot_width(const struct timeline *timeline)
+uint64_t timeline_time(const struct timeline *timeline, size_t slot)
 {
-	return NARROWEST_SLOT << timeline->doublings;
+	return axis_tick(&timeline->axis, slot) * NARROWEST_SLOT;
 }
 
-static void slot_add(struct timeline_slot *sum, struct timeline_slot slot)
+static void slot_add(struct timeline *timeline, uint64_t tick, struct timeline_slot slot)
 {
+	struct timeline_slot *sum = &timeline->slots[axis_slot(&timeline->axis, tick)];
+
 	sum->lost += slot.lost;
 	sum->throttles += slot.throttles;
 }
 
-/* Lays the slots out again from number `first` on, each `2^doublings` times as wide. */
-static void timeline_rebase(struct timeline *timeline, uint64_t first, unsigned doublings)
+/* `slot` may be `doublings` wide already. */
+static void timeline_add(struct timeline *timeline, uint64_t tick, unsigned doublings,
+			 struct timeline_slot slot)
 {
-	struct timeline old = *timeline;
+	struct axis axis = axis_including(timeline->axis, tick, doublings, TIMELINE_SLOTS);
 
-	memset(timeline->slots, 0, sizeof(timeline->slots));
-	for (uint64_t number = old.first; old.in_use && number <= old.last; number++)
-		slot_add(&timeline->slots[(number >> doublings) - first],
-			 old.slots[number - old.first]);
-	timeline->doublings += doublings;
-	timeline->first = first;
-	timeline->last >>= doublings;
-}
+	if (axis_has_moved(&timeline->axis, &axis)) {
+		struct timeline old = *timeline;
 
-/* Slots start at multiples of their width, so the result is the same in any order of adding. */
-static void timeline_add(struct timeline *timeline, uint64_t time, struct timeline_slot slot)
-{
-	uint64_t number = time / timeline_slot_width(timeline);
-	uint64_t first = timeline->in_use ? MIN(timeline->first, number) : number;
-	uint64_t last = MAX(timeline->last, number);
-	unsigned doublings = 0;
+		*timeline = (struct timeline){ axis };
+		for (size_t i = 0; i < old.axis.count; i++)
+			slot_add(timeline, axis_tick(&old.axis, i), old.slots[i]);
+	}
+	timeline->axis = axis;
 
-	while ((last >> doublings) - (first >> doublings) >= TIMELINE_SLOTS)
-		doublings++;
-	if (doublings || first != timeline->first)
-		timeline_rebase(timeline, first >> doublings, doublings);
-	timeline->in_use = true;
-	timeline->last = last >> doublings;
-	slot_add(&timeline->slots[(number >> doublings) - timeline->first], slot);
+	slot_add(timeline, tick, slot);
 }
 
 static void timeline_merge(struct timeline *sum, const struct timeline *timeline)
 {
-	if (!timeline->in_use)
-		return;
-	if (sum->doublings < timeline->doublings) {
-		unsigned doublings = timeline->doublings - sum->doublings;
+	const struct axis *axis = &timeline->axis;
 
-		timeline_rebase(sum, sum->first >> doublings, doublings);
-	}
-	for (uint64_t number = timeline->first; number <= timeline->last; number++)
-		timeline_add(sum, number * timeline_slot_width(timeline),
-			     timeline->slots[number - timeline->first]);
+	for (size_t i = 0; i < axis->count; i++)
+		timeline_add(sum, axis_tick(axis, i), axis->doublings, timeline->slots[i]);
 }
 
 struct counts *tally_counts(struct tally *tally, uint32_t event, int32_t cpu)
@@ -102,14 +85,15 @@ void tally_loss(struct tally *tally, struct counts *counts, const struct note_lo
 {
 	counts->lost[loss->cause] += loss->count;
 	if (loss->cause != LOSS_SIDE_BAND && loss->time)
-		timeline_add(&tally->timeline, loss->time,
+		timeline_add(&tally->timeline, loss->time / NARROWEST_SLOT, 0,
 			     (struct timeline_slot){ .lost = loss->count });
 }
 
 void tally_throttle(struct tally *tally, struct counts *counts, uint64_t time)
 {
 	counts->throttles++;
-	timeline_add(&tally->timeline, time, (struct timeline_slot){ .throttles = 1 });
+	timeline_add(&tally->timeline, time / NARROWEST_SLOT, 0,
+		     (struct timeline_slot){ .throttles = 1 });
 }
 
 int tally_merge(struct tally *sum, const struct tally *tally)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/axis.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "format/note.h"
@@ -34,15 +35,14 @@ struct timeline_slot {
 	uint64_t throttles;
 };
 
-/* Fixed memory for any length of run: slots double in width until all losses fit. */
+/* Fixed memory for any length of run. */
 struct timeline {
-	unsigned doublings;
-	uint64_t first, last; /* the slot numbers in use, as time / width */
-	bool in_use;
-	struct timeline_slot slots[TIMELINE_SLOTS]; /* slots[0] is number `first` */
+	struct axis axis;
+	struct timeline_slot slots[TIMELINE_SLOTS];
 };
 
-uint64_t timeline_slot_width(const struct timeline *timeline);
+/* When a slot starts, and so when the one before it ends. */
+uint64_t timeline_time(const struct timeline *timeline, size_t slot);
 
 /* All zeros is an empty tally. */
 struct tally {

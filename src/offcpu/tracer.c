@@ -12,19 +12,14 @@
 
 #include "base/cgroup.h"
 #include "base/clock.h"
+#include "base/embed.h"
 #include "base/log.h"
 #include "base/privilege.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define PREALLOCATED_WAITERS 16384
 
-__asm__(".pushsection .rodata\n"
-	".balign 8\n"
-	"waits_object: .incbin \"" WAITS_OBJECT "\"\n"
-	"waits_object_end:\n"
-	".popsection\n");
-extern const char waits_object[] __attribute__((visibility("hidden")));
-extern const char waits_object_end[] __attribute__((visibility("hidden")));
+EMBED(waits_object, WAITS_OBJECT);
 
 struct tracer {
 	struct bpf_object *object;

@@ -11,8 +11,7 @@
 #include "output/occupant.h"
 
 #define STAGING_SUFFIX ".staged"
-#define LOCK_PATIENCE \
-	(200 * MILLISECOND) /* a killed recorder's guardian has the lock a moment longer */
+#define LOCK_PATIENCE (200 * MILLISECOND) /* a killed recorder's guardian keeps it a moment */
 
 static bool is_stream(const char *path, struct stat *status)
 {
@@ -155,11 +154,6 @@ static int check_replaceable(const struct destination *destination, const char *
 	return err;
 }
 
-static bool name_leads_to(int dir, const char *name, int fd)
-{
-	return file_is_at(fd, dir, name, AT_SYMLINK_NOFOLLOW);
-}
-
 static int create_staging(const struct destination *destination)
 {
 	if (destination->form == FORM_FILE)
@@ -178,7 +172,7 @@ static void remove_stale_staging(const struct destination *destination)
 	int fd = openat(destination->parent, destination->staging_name, OPEN_TO_READ_NO_LINK);
 
 	if (fd >= 0 && file_lock(fd, 0) == 0 &&
-	    name_leads_to(destination->parent, destination->staging_name, fd))
+	    file_is_named(fd, destination->parent, destination->staging_name))
 		occupant_remove(destination->parent, destination->staging_name);
 	file_close(&fd);
 }
@@ -193,7 +187,7 @@ static int claim_staging(struct destination *destination, struct error *error)
 	if (fd < 0 && errno != EEXIST)
 		return fail_errno(error, "cannot write to %s", destination->path);
 	if (fd >= 0 && file_lock(fd, 0) == 0 &&
-	    name_leads_to(destination->parent, destination->staging_name, fd)) {
+	    file_is_named(fd, destination->parent, destination->staging_name)) {
 		destination->fd = fd;
 		return 0;
 	}
@@ -281,10 +275,15 @@ int destination_claim_next(struct destination *next, const struct destination *c
 				: claim_staging(next, error);
 }
 
-static bool is_staged(const struct destination *destination)
+bool destination_is_named(const struct destination *destination, const char *name)
 {
 	return destination->parent >= 0 &&
-	       name_leads_to(destination->parent, destination->staging_name, destination->fd);
+	       file_is_named(destination->fd, destination->parent, name);
+}
+
+static bool is_staged(const struct destination *destination)
+{
+	return destination_is_named(destination, destination->staging_name);
 }
 
 int destination_publish(const struct destination *destination, struct error *error)
@@ -321,7 +320,6 @@ bool destination_publish_aside(struct destination *destination)
 	char name[NAME_MAX + 1];
 
 	if (snprintf(name, sizeof(name), "%s.%d", destination->name, getpid()) > NAME_MAX ||
-
 	    faccessat(destination->parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
 	    renameat(destination->parent, destination->staging_name, destination->parent, name))
 		return false;
@@ -339,11 +337,8 @@ void destination_discard(const struct destination *destination)
 
 static void path_of(int fd, char path[PATH_MAX])
 {
-	char link[32];
-	ssize_t length;
+	ssize_t length = readlink(file_link_of(fd).path, path, PATH_MAX - 1);
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	length = readlink(link, path, PATH_MAX - 1);
 	path[MAX(length, 0)] = '\0';
 }
 

@@ -41,6 +41,8 @@ void destination_discard(const struct destination *destination);
 /* If that fails: the recording becomes NAME.PID, and `path` with it. */
 bool destination_publish_aside(struct destination *destination);
 
+/* Whether it has that name in its folder now. */
+bool destination_is_named(const struct destination *destination, const char *name);
 /* It has been renamed, so `path` changes. */
 void destination_note_name(struct destination *destination, const char *name);
 /* The absolute path that the recording has once it is published. */

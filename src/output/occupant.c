@@ -74,7 +74,7 @@ static enum occupant_kind inspect_file(int dir, const char *name, struct occupan
 		return other(occupant, "it cannot be read: ", strerror((int)-got));
 	if (got == 0)
 		return OCCUPANT_EMPTY_FILE;
-	if (magic != FILE_MAGIC && magic != __builtin_bswap64(FILE_MAGIC))
+	if (!is_file_magic(magic))
 		return other(occupant, "it is some other file", "");
 	return OCCUPANT_RECORDING;
 }

@@ -101,15 +101,13 @@ static int reserve_room(struct output *output, int dir, uint64_t size)
 static int open_header_draft(struct output *output)
 {
 	int dir = output->destination.fd, fd = output->reserve_fd;
-	char path[32];
 
 	output->reserve_fd = -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (fd >= 0 && linkat(AT_FDCWD, path, dir, HEADER_DRAFT_FILE, AT_SYMLINK_FOLLOW) == 0)
+	if (fd >= 0 &&
+	    linkat(AT_FDCWD, file_link_of(fd).path, dir, HEADER_DRAFT_FILE, AT_SYMLINK_FOLLOW) == 0)
 		return fd;
 	file_close(&fd);
-	fd = openat(dir, HEADER_DRAFT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return fd < 0 ? error_code(errno) : fd;
+	return file_create(dir, HEADER_DRAFT_FILE);
 }
 
 static int replace_header_file(struct output *output, const struct buffer *contents)
@@ -121,8 +119,7 @@ static int replace_header_file(struct output *output, const struct buffer *conte
 	err = file_write(fd, contents->bytes, contents->size, NULL);
 	if (!err && ftruncate(fd, (off_t)contents->size))
 		err = -errno;
-	if (close(fd) && !err)
-		err = -errno;
+	err = file_close_written(fd, err);
 	if (!err && renameat(dir, HEADER_DRAFT_FILE, dir, HEADER_FILE))
 		err = -errno;
 	if (err)
@@ -180,9 +177,7 @@ static int begin_directory(struct output *output, const struct header *header,
 
 		if (i < writers)
 			snprintf(name, sizeof(name), STREAM_PREFIX "%u", (unsigned)i);
-		err = add_sink(output,
-			       openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
-			       name, error);
+		err = add_sink(output, file_create(dir, name), name, error);
 	}
 	if (err)
 		return err;

@@ -1,13 +1,10 @@
 #include "output/scratch.h"
 
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "output/occupant.h"
-
-#define COPY_STEP (64 * MIB)
 
 int scratch_open(struct scratch *scratch, const char *folder, const struct output_setup *setup,
 		 struct error *error)
@@ -38,12 +35,9 @@ static int make_durable(int fd)
 
 static int copy_bytes(int from, int to)
 {
-	off_t offset = 0;
-	ssize_t copied;
+	int err = file_copy(from, to, UINT64_MAX);
 
-	while ((copied = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, COPY_STEP))) > 0)
-		;
-	return copied ? error_code(errno) : make_durable(to);
+	return err ? err : make_durable(to);
 }
 
 static int copy_link(int from, int to, const char *name)
@@ -58,7 +52,7 @@ static int copy_link(int from, int to, const char *name)
 static int create_like(int dir, const char *name, const struct stat *status)
 {
 	if (!S_ISDIR(status->st_mode))
-		return openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		return file_create(dir, name);
 	return mkdirat(dir, name, 0700) ? -1 : openat(dir, name, OPEN_TO_READ_NO_LINK);
 }
 
@@ -114,8 +108,7 @@ static int publish(struct output *place, struct error *error)
 	place->ward->duty = DUTY_STAMP;
 	err = destination_publish(destination, error);
 	if (!err && !destination->is_in_place &&
-	    !file_is_at(destination->fd, destination->parent, destination->name,
-			AT_SYMLINK_NOFOLLOW))
+	    !destination_is_named(destination, destination->name))
 		return fail(error, ENOENT, "cannot move the recording to %s: its place was removed",
 			    destination->path);
 	return err;

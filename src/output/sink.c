@@ -44,7 +44,7 @@ int sink_append(struct sink *sink, const uint8_t *records, size_t size)
 
 int sink_close(struct sink *sink)
 {
-	int err = sink->fd >= 0 && close(sink->fd) && errno != EINTR ? error_code(errno) : 0;
+	int err = file_close_written(sink->fd, 0);
 
 	sink->fd = -1;
 	return settle(sink, 0, err);

@@ -20,5 +20,4 @@ struct sink {
 int sink_append(struct sink *sink, const uint8_t *records, size_t size);
 /* For a header, which is not records and is of no use in part. */
 int sink_begin(struct sink *sink, const uint8_t *bytes, size_t size);
-/* Network file systems report failed writes only here. */
 int sink_close(struct sink *sink);

@@ -67,14 +67,9 @@ static int rename_to_free_name(int dir, const char *from, const char *to)
 	return renameat(dir, from, dir, to) ? error_code(errno) : 0;
 }
 
-static bool is_found_as(const struct destination *destination, const char *name)
-{
-	return file_is_at(destination->fd, destination->parent, name, AT_SYMLINK_NOFOLLOW);
-}
-
 int stamp_step_aside(const struct destination *destination, struct error *error)
 {
-	int err = is_found_as(destination, destination->name)
+	int err = destination_is_named(destination, destination->name)
 			  ? rename_to_free_name(destination->parent, destination->name,
 						destination->closing_name)
 			  : 0;
@@ -86,9 +81,10 @@ int stamp_step_aside(const struct destination *destination, struct error *error)
 
 int stamp_apply(const struct destination *destination, uint64_t *stamp, char name[NAME_MAX + 1])
 {
-	const char *from = is_found_as(destination, destination->name) ? destination->name
-								       : destination->closing_name;
-	int err = is_found_as(destination, from) ? -EEXIST : -ENOENT;
+	const char *from = destination_is_named(destination, destination->name)
+				   ? destination->name
+				   : destination->closing_name;
+	int err = destination_is_named(destination, from) ? -EEXIST : -ENOENT;
 
 	while (err == -EEXIST) {
 		*stamp = MAX(clock_read(CLOCK_REALTIME), *stamp + STAMP_STEP);

@@ -9,7 +9,7 @@
 int damage_list_from_story(const struct story *story, struct strings *damage)
 {
 	if (story->format_version && !story->failure)
-		return strings_add_format(
+		return strings_add(
 			damage, "the recorder did not finish: it was killed, or is still running");
 	if (story->failure && story->failure[0])
 		return strings_add_format(damage, "the recorder stopped early: %s", story->failure);
@@ -79,12 +79,11 @@ int damage_list(const struct recording *recording, struct strings *damage)
 				stream->record_offset);
 	err |= damage_list_from_story(story, damage);
 	if (recording->sealing == SEALABLE)
-		err |= strings_add_format(damage,
-					  "the feature table is missing, so perf cannot read it");
+		err |= strings_add(damage, "the feature table is missing, so perf cannot read it");
 	if (recording->sealing == FEATURES_LOST)
-		err |= strings_add_format(damage, "the header features are cut off or missing");
+		err |= strings_add(damage, "the header features are cut off or missing");
 	if (recording->ends_in_header)
-		err |= strings_add_format(damage, "the stream ends before its first record");
+		err |= strings_add(damage, "the stream ends before its first record");
 	if (story->failure && story->start.flags & START_HAS_OWN_FILES)
 		err |= check_sizes(recording, damage);
 	return err ? -ENOMEM : 0;

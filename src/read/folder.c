@@ -29,7 +29,7 @@ static bool starts_like_a_recording(const char *path)
 		return errno == EACCES;
 	file_read_at(fd, &magic, sizeof(magic), 0);
 	close(fd);
-	return magic == FILE_MAGIC || magic == __builtin_bswap64(FILE_MAGIC);
+	return is_file_magic(magic);
 }
 
 /* Ranks that write to data.%r leave whole recordings under the names of streams. */

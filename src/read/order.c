@@ -26,10 +26,7 @@ static uint64_t time_of(const struct item *item)
 /* A round marker speaks for all files at once, and an overwritten ring does not keep to it. */
 static bool rounds_hold(const struct recording *recording)
 {
-	vec_for_each(event, &recording->header.events)
-		if (event->attr.write_backward)
-			return false;
-	return recording->streams.count == 1;
+	return recording->streams.count == 1 && !header_has_snapshots(&recording->header);
 }
 
 /* What a marker promises; 0 for nothing. */

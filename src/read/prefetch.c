@@ -28,7 +28,7 @@ struct feed {
 struct prefetch {
 	struct feed *feeds;
 	size_t feed_count;
-	VEC(pthread_t) threads;
+	struct threads threads;
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_work, has_chunk;
@@ -183,17 +183,11 @@ struct prefetch *prefetch_start(struct recording *recording, size_t most_threads
 		.has_work = PTHREAD_COND_INITIALIZER,
 		.has_chunk = PTHREAD_COND_INITIALIZER,
 	};
-	while (prefetch->feeds &&
-	       prefetch->threads.count < MIN(most_threads, recording->streams.count) &&
-	       vec_push(&prefetch->threads)) {
-		if (thread_start(&prefetch->threads.items[prefetch->threads.count - 1], run_thread,
-				 prefetch)) {
-			prefetch->threads.count--;
-			break;
-		}
-	}
+	if (prefetch->feeds)
+		threads_start(&prefetch->threads, MIN(most_threads, recording->streams.count),
+			      run_thread, prefetch);
 	vec_for_each(stream, &recording->streams)
-		if (prefetch->feeds && prefetch->threads.count &&
+		if (prefetch->threads.count &&
 		    (recording->form == FORM_FILE || stream != recording->streams.items))
 			take_over(prefetch, stream);
 	return prefetch;
@@ -207,11 +201,9 @@ void prefetch_stop(struct prefetch *prefetch)
 	prefetch->should_stop = true;
 	pthread_cond_broadcast(&prefetch->has_work);
 	pthread_mutex_unlock(&prefetch->lock);
-	vec_for_each(thread, &prefetch->threads)
-		pthread_join(*thread, NULL);
+	threads_join(&prefetch->threads);
 	for (size_t i = 0; i < prefetch->feed_count; i++)
 		release(&prefetch->feeds[i]);
-	vec_free(&prefetch->threads);
 	free(prefetch->feeds);
 	free(prefetch);
 }

@@ -74,13 +74,9 @@ static void publish(struct perfstream_reader *reader, const struct item *item)
 		.pid = item->fields.pid,
 		.tid = item->fields.tid,
 	};
-	if (item->header.type == PERF_RECORD_SAMPLE) {
-		const struct header_event *event =
-			&reader->recording.header.events.items[item->event];
-
-		if (!event->layout.period)
-			reader->record.period = event->attr.freq ? 1 : event->attr.sample_period;
-	}
+	if (item->header.type == PERF_RECORD_SAMPLE)
+		reader->record.period = header_event_period(
+			&reader->recording.header.events.items[item->event], &item->fields);
 }
 
 int perfstream_reader_next(struct perfstream_reader *reader,

@@ -204,6 +204,13 @@ int recording_open_fd(struct recording *recording, int fd, const char *name, str
 	return open_own_fd(recording, fcntl(fd, F_DUPFD_CLOEXEC, 0), name, error);
 }
 
+int recording_open_argument(struct recording *recording, const char *path, struct error *error)
+{
+	if (strcmp(path, "-") == 0)
+		return recording_open_fd(recording, STDIN_FILENO, "standard input", error);
+	return recording_open(recording, path, error);
+}
+
 void recording_close(struct recording *recording)
 {
 	vec_for_each(stream, &recording->streams) {
@@ -341,4 +348,9 @@ uint64_t recording_size(const struct recording *recording)
 	vec_for_each(stream, &recording->streams)
 		size += stream->file_size;
 	return size;
+}
+
+bool recording_has_entry(const struct recording *recording, const char *name)
+{
+	return recording->dir >= 0 && faccessat(recording->dir, name, F_OK, 0) == 0;
 }

@@ -33,9 +33,11 @@ struct item {
 	struct note note;
 };
 
-/* "-" is not special. recording_close() is needed whatever these return. */
+/* recording_close() is needed whatever these return. */
 int recording_open(struct recording *recording, const char *path, struct error *error);
 int recording_open_fd(struct recording *recording, int fd, const char *name, struct error *error);
+/* As a command takes it: "-" is standard input. */
+int recording_open_argument(struct recording *recording, const char *path, struct error *error);
 void recording_close(struct recording *recording);
 
 /* Like stream_next(). Read the first stream first: it describes the others. */
@@ -66,3 +68,5 @@ static inline const uint8_t *cursor_take_like(struct cursor *records,
 /* Fills in the rest of an item from its bytes. */
 int recording_decode(struct recording *recording, struct item *item);
 uint64_t recording_size(const struct recording *recording);
+/* Whether it is a directory with that file or folder in it. */
+bool recording_has_entry(const struct recording *recording, const char *name);

@@ -41,7 +41,6 @@ static int mend_stream(const struct recording *recording, const struct stream *s
 {
 	uint64_t length = stream->is_torn ? stream->record_offset : stream->offset;
 	int fd = open_for_repair(recording, stream, error), err = 0;
-	char sentence[1024];
 
 	if (fd < 0)
 		return fd;
@@ -49,17 +48,16 @@ static int mend_stream(const struct recording *recording, const struct stream *s
 		err = container_seal_file(fd, length, NULL);
 	else if (ftruncate(fd, (off_t)length))
 		err = -errno;
-	if (close(fd) && !err)
-		err = -errno;
+	err = file_close_written(fd, err);
 	if (err)
 		return fail(error, -err, "cannot change %s: %s", stream->path, strerror(-err));
 	if (stream->is_torn)
-		snprintf(sentence, sizeof(sentence), "%s: cut a torn record of %" PRIu64 " bytes%s",
-			 stream->path, stream->file_size - length,
-			 seal ? ", and added the feature table" : "");
+		err = strings_add_format(changes, "%s: cut a torn record of %" PRIu64 " bytes%s",
+					 stream->path, stream->file_size - length,
+					 seal ? ", and added the feature table" : "");
 	else
-		snprintf(sentence, sizeof(sentence), "%s: added the feature table", stream->path);
-	return strings_add(changes, sentence) ? fail_memory(error) : 0;
+		err = strings_add_format(changes, "%s: added the feature table", stream->path);
+	return err ? fail_memory(error) : 0;
 }
 
 static int check_repairable(const struct recording *recording, struct error *error)

@@ -8,8 +8,6 @@
 #include "read/damage.h"
 #include "read/summary.h"
 
-#define THREADS 16 /* most of the time goes to waiting for a shared file system */
-
 #define CLEAN_END_SIZE (NOTE_SIZE(struct note_end) + 8) /* with an empty failure */
 
 static void read_last_note(struct recording *recording)
@@ -81,10 +79,10 @@ static char *copy_unless_empty(const char *text)
 
 static void take_origin(struct roll_entry *entry, const struct recording *recording)
 {
-	struct cursor host = feature_read(&recording->header.features, FEATURE_HOSTNAME);
 	const struct story *story = &recording->story;
 
-	entry->host = copy_unless_empty(feature_take_string(&host));
+	entry->host =
+		copy_unless_empty(feature_text(&recording->header.features, FEATURE_HOSTNAME));
 	entry->job = copy_unless_empty(story->job);
 	entry->run = copy_unless_empty(story->run);
 	entry->chosen_ranks = copy_unless_empty(story->chosen_ranks);
@@ -155,7 +153,7 @@ static int compare_entries(const void *a, const void *b)
 	int order = compare_runs(first, second);
 
 	if (!order)
-		order = (first->rank > second->rank) - (first->rank < second->rank);
+		order = COMPARE(first->rank, second->rank);
 	return order ? order : compare_texts(first->path, second->path);
 }
 
@@ -230,7 +228,7 @@ int roll_take(struct roll *roll, const char *folder, struct error *error)
 			err = fail_memory(error);
 	if (err || !roll->entries.count)
 		return err;
-	threads_share_work(THREADS, roll->entries.count, call_nth, roll);
+	threads_share_work(THREADS_FOR_WAITING, roll->entries.count, call_nth, roll);
 	join_pieces(roll);
 	return find_missing(roll) ? fail_memory(error) : 0;
 }

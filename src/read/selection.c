@@ -1,6 +1,6 @@
 #include "read/selection.h"
 
-#include <stdio.h>
+#include "base/text.h"
 
 bool selection_is_everything(const struct selection *selection)
 {
@@ -12,11 +12,8 @@ static int refuse_event(const struct header *header, const char *name, struct er
 {
 	char names[400] = "";
 
-	vec_for_each(event, &header->events) {
-		size_t used = strlen(names);
-
-		snprintf(names + used, sizeof(names) - used, " %s", event->name ? event->name : "");
-	}
+	vec_for_each(event, &header->events)
+		text_append(names, sizeof(names), " %s", event->name ? event->name : "");
 	error_describe(error, "--event '%s': the recording has no such event", name);
 	error_hint(error, "it has:%s", names);
 	return -ENOENT;

@@ -1,8 +1,5 @@
 #include "read/series.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 #include "read/damage.h"
 #include "read/kinship.h"
 
@@ -31,10 +28,7 @@ static void pass_tick(void *context)
 static int open_piece(struct series *series, struct series_piece *piece, size_t threads,
 		      struct error *error)
 {
-	int err = strcmp(piece->path, "-") == 0
-			  ? recording_open_fd(&piece->recording, STDIN_FILENO, "standard input",
-					      error)
-			  : recording_open(&piece->recording, piece->path, error);
+	int err = recording_open_argument(&piece->recording, piece->path, error);
 
 	piece->is_open = true;
 	if (!err)
@@ -68,8 +62,8 @@ static int compare_starts(const void *a, const void *b)
 	const struct series_piece *first = a, *second = b;
 
 	if (first->start != second->start)
-		return first->start > second->start ? 1 : -1;
-	return (first->place > second->place) - (first->place < second->place);
+		return COMPARE(first->start, second->start);
+	return COMPARE(first->place, second->place);
 }
 
 /* Looks into each piece, with the first one open beside it. */
@@ -129,12 +123,9 @@ static int end_piece(struct series *series, struct series_piece *piece, struct e
 	const struct story *story = &piece->recording.story;
 	struct strings damage = { 0 };
 	int err = damage_list(&piece->recording, &damage);
-	char sentence[2048];
 
-	vec_for_each(text, &damage) {
-		snprintf(sentence, sizeof(sentence), "%s: %s", piece->path, *text);
-		err |= strings_add(&series->damage, sentence);
-	}
+	vec_for_each(text, &damage)
+		err |= strings_add_format(&series->damage, "%s: %s", piece->path, *text);
 	strings_free(&damage);
 	if (story->failure && story->failure[0] && !series->failure)
 		series->failure = strdup(story->failure);

@@ -24,8 +24,7 @@ struct census {
 struct synthesis_style census_style(const struct record_options *options,
 				    const struct header *header)
 {
-	const struct perf_event_attr *tracking =
-		&header->events.items[header->events.count - 1].attr;
+	const struct perf_event_attr *tracking = &events_tracking(&options->events)->attr;
 
 	return (struct synthesis_style){
 		.layout = header->events.items[0].layout,

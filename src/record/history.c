@@ -90,7 +90,6 @@ static void describe_all(struct session *session, struct piece *piece, struct bu
 	struct synthesis synthesis = { .style = census_style(session->options, &session->header) };
 	struct binaries *binaries = collector_binaries(session->collector);
 	struct journal *journal = &session->history.journal;
-
 	uint64_t until = crew_progress(&session->crew).newest + 1;
 
 	mend_registry(session, synthesis.style, until);
@@ -115,8 +114,7 @@ static void warn_of_forgotten_names(struct history *history, const struct shift 
 		history->has_warned = first && first + OVERLAP < settled_until;
 		if (history->has_warned)
 			log_warning("a snapshot reaches further back than the side band that is "
-				    "kept: its "
-				    "first %.1f s may have wrong names or none",
+				    "kept: its first %.1f s may have wrong names or none",
 				    to_seconds(settled_until - first));
 	}
 }

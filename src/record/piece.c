@@ -4,6 +4,8 @@
 #include "base/units.h"
 #include "record/last_waits.h"
 
+static const struct error no_memory_for_counts = { "out of memory for the counts" };
+
 int piece_begin(struct session *session, struct piece *piece, struct error *error)
 {
 	struct buffer preamble = { 0 };
@@ -73,8 +75,7 @@ static void sum_writers(struct closing *closing)
 		const struct account *account = &closing->shift->accounts[i];
 
 		if (tally_merge(&closing->tally, &account->tally) || account->is_short_of_memory)
-			session_fail(closing->session,
-				     &(struct error){ .text = "out of memory for the counts" });
+			session_fail(closing->session, &no_memory_for_counts);
 	}
 }
 
@@ -234,7 +235,7 @@ static void hand_in(struct closing *closing)
 
 	take_failure(session, output_retire(output, &session->rotation.archive, &error), &error);
 	if (tally_merge(&session->summary.tally, &closing->tally))
-		session_fail(session, &(struct error){ .text = "out of memory for the counts" });
+		session_fail(session, &no_memory_for_counts);
 	session->summary.bytes += output_size(output);
 	snprintf(session->last_path, sizeof(session->last_path), "%s", output->destination.path);
 	if (output->destination.form != FORM_PIPE)

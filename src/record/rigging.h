@@ -1,6 +1,7 @@
 /* From options to open events: the plan, the ring sizes and the channels. */
 #pragma once
 
+#include "event/attach.h"
 #include "offcpu/tracer.h"
 #include "plan/budget.h"
 #include "record/options.h"
@@ -23,8 +24,13 @@ struct rigging {
 /* Opens nothing, and sets the events' attrs. rigging_free() is needed whatever this returns. */
 int rigging_plan(struct rigging *rigging, struct record_options *options, bool may_pretend,
 		 struct error *error);
+/* Again, once the events have become CPU-wide. */
+int rigging_replan(struct rigging *rigging, struct error *error);
 /* Opens the events, disabled, falling back and shrinking rings as it must. */
 int rigging_open(struct rigging *rigging, pid_t job, struct error *error);
+/* Opens other events than the recorded ones on the same targets. */
+int rigging_open_beside(const struct rigging *rigging, struct channel_set *channels, pid_t job,
+			struct error *error);
 /* Warns of CPUs and affinities that a custom layout does not get. */
 void rigging_warn(const struct rigging *rigging);
 /* Closes the events, and keeps the plan. */

@@ -58,16 +58,11 @@ static int watch_channels(struct trigger *trigger, struct error *error)
 static int open_channels(struct trigger *trigger, struct rigging *rigging, pid_t job,
 			 struct error *error)
 {
-	const struct target *target = &rigging->options->target;
-	struct attachment attachment;
-
 	if (trigger->epoll_fd < 0)
 		return fail_errno(error, "cannot watch it");
 	if (add_channels(trigger, &rigging->channels))
 		return fail_memory(error);
-	if (target->scope == SCOPE_TASKS && !rigging->has_family)
-		return target_attach(target, &trigger->channels, false, &attachment, error);
-	return channels_open(&trigger->channels, target->scope == SCOPE_JOB ? job : -1, error);
+	return rigging_open_beside(rigging, &trigger->channels, job, error);
 }
 
 int trigger_open(struct trigger *trigger, struct rigging *rigging, pid_t job, struct error *error)
@@ -79,8 +74,7 @@ int trigger_open(struct trigger *trigger, struct rigging *rigging, pid_t job, st
 		return 0;
 	*trigger = (struct trigger){ .channels.events = &options->rotation.triggers,
 				     .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
-	configure(&options->rotation.triggers,
-		  &options->events.items[options->events.count - 1].attr);
+	configure(&options->rotation.triggers, &events_tracking(&options->events)->attr);
 	err = open_channels(trigger, rigging, job, error);
 	if (!err)
 		err = watch_channels(trigger, error);

@@ -13,14 +13,7 @@
 
 static bool feature_says(const struct recording *recording, enum feature feature, const char *text)
 {
-	struct cursor payload = feature_read(&recording->header.features, feature);
-
-	return strcmp(feature_take_string(&payload), text) == 0;
-}
-
-static uint64_t boot_time(void)
-{
-	return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+	return strcmp(feature_text(&recording->header.features, feature), text) == 0;
 }
 
 /* A copy is younger than its contents, so this is only a limit. */
@@ -63,7 +56,7 @@ static bool take_clock_data(struct calendar *calendar, const struct header *head
 static bool has_kernel_moved(const struct space *kernel)
 {
 	for (size_t i = 0; i < kernel->count; i++) {
-		struct mapping mapping = space_region(kernel, i, &(struct file_identity){ 0 });
+		struct mapping mapping = space_region(kernel, i);
 		uint64_t address =
 			mapping.offset && text_starts_with(mapping.path, KERNEL_MAP_PREFIX)
 				? kallsyms_address_of(mapping.path + strlen(KERNEL_MAP_PREFIX))
@@ -87,7 +80,7 @@ static void count_from_boot(struct calendar *calendar, const struct header *head
 	timekeeper_open(&timekeeper, &header->events.items->attr);
 	event_time = timekeeper_now(&timekeeper);
 	if (sample_time <= event_time)
-		calendar->wall_time = boot_time() + clock_now() - event_time;
+		calendar->wall_time = clock_boot_time() + clock_now() - event_time;
 	timekeeper_close(&timekeeper);
 }
 
@@ -104,11 +97,12 @@ struct calendar calendar_of(const struct recording *recording, const struct spac
 			    feature_says(recording, FEATURE_OSRELEASE, system.release);
 	if (take_origin(&calendar, &recording->story) ||
 	    take_clock_data(&calendar, &recording->header)) {
-		calendar.is_of_this_boot = is_of_this_system && calendar.wall_time > boot_time();
+		calendar.is_of_this_boot =
+			is_of_this_system && calendar.wall_time > clock_boot_time();
 		return calendar;
 	}
 	calendar.latest = last_written(recording);
-	if (is_of_this_system && calendar.latest > boot_time() && !has_kernel_moved(kernel))
+	if (is_of_this_system && calendar.latest > clock_boot_time() && !has_kernel_moved(kernel))
 		count_from_boot(&calendar, &recording->header, sample_time);
 	calendar.is_of_this_boot = calendar.wall_time;
 	return calendar;

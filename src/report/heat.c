@@ -1,8 +1,8 @@
 #include "report/heat.h"
 
-#include "base/macros.h"
+#include "base/clock.h"
 
-#define NARROWEST_SHIFT 20 /* about a millisecond */
+#define NARROWEST_COLUMN MILLISECOND
 #define ROWS_MAX 8192 /* further numbers share the row for the unknown */
 
 struct heat_row *heat_row(struct heat *heat, int number)
@@ -24,40 +24,29 @@ struct heat_row *heat_row(struct heat *heat, int number)
 	return row;
 }
 
-/* Lays the columns out again from number `first` on, each 2^doublings times as wide. */
-static void rebase(struct heat *heat, uint64_t first, unsigned doublings)
+static void move_cells(uint64_t cells[HEAT_COLUMNS], const struct axis *from, const struct axis *to)
 {
-	vec_for_each(row, &heat->rows) {
-		for (size_t kind = 0; kind < HEAT_KINDS; kind++) {
-			uint64_t cells[HEAT_COLUMNS] = { 0 };
+	uint64_t moved[HEAT_COLUMNS] = { 0 };
 
-			for (uint64_t column = heat->first; column <= heat->last; column++)
-				cells[(column >> doublings) - first] +=
-					row->cells[kind][column - heat->first];
-			memcpy(row->cells[kind], cells, sizeof(cells));
-		}
-	}
-	heat->shift += doublings;
-	heat->first = first;
+	for (size_t i = 0; i < from->count; i++)
+		moved[axis_slot(to, axis_tick(from, i))] += cells[i];
+	memcpy(cells, moved, sizeof(moved));
 }
 
-static void make_room(struct heat *heat, uint64_t time)
+static void make_room(struct heat *heat, uint64_t tick)
 {
-	uint64_t first, last;
-	unsigned doublings = 0;
+	struct axis axis = axis_including(heat->axis, tick, 0, HEAT_COLUMNS);
 
-	if (!heat->is_in_use) {
-		heat->shift = NARROWEST_SHIFT;
-		heat->first = heat->last = time >> heat->shift;
-		heat->is_in_use = true;
-	}
-	first = MIN(heat->first, time >> heat->shift);
-	last = MAX(heat->last, time >> heat->shift);
-	while ((last >> doublings) - (first >> doublings) >= HEAT_COLUMNS)
-		doublings++;
-	if (doublings || first != heat->first)
-		rebase(heat, first >> doublings, doublings);
-	heat->last = last >> doublings;
+	if (axis_has_moved(&heat->axis, &axis))
+		vec_for_each(row, &heat->rows)
+			for (size_t kind = 0; kind < HEAT_KINDS; kind++)
+				move_cells(row->cells[kind], &heat->axis, &axis);
+	heat->axis = axis;
+}
+
+uint64_t heat_time(const struct heat *heat, size_t column)
+{
+	return axis_tick(&heat->axis, column) * NARROWEST_COLUMN;
 }
 
 int heat_add(struct heat *heat, int number, enum heat_kind kind, uint64_t time, uint64_t count)
@@ -66,8 +55,8 @@ int heat_add(struct heat *heat, int number, enum heat_kind kind, uint64_t time, 
 
 	if (!row)
 		return -ENOMEM;
-	make_room(heat, time);
-	row->cells[kind][(time >> heat->shift) - heat->first] += count;
+	make_room(heat, time / NARROWEST_COLUMN);
+	row->cells[kind][axis_slot(&heat->axis, time / NARROWEST_COLUMN)] += count;
 	return 0;
 }
 
@@ -76,10 +65,10 @@ static int compare_rows(const void *a, const void *b)
 	const struct heat_row *first = a, *second = b;
 
 	if (first->node != second->node)
-		return first->node > second->node ? 1 : -1;
+		return COMPARE(first->node, second->node);
 	if (first->writer != second->writer)
-		return first->writer > second->writer ? 1 : -1;
-	return (first->number > second->number) - (first->number < second->number);
+		return COMPARE(first->writer, second->writer);
+	return COMPARE(first->number, second->number);
 }
 
 void heat_sort(struct heat *heat)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/axis.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -27,11 +28,9 @@ struct heat_gap {
 	bool is_offline;
 };
 
-/* All zeros is an empty one. Columns double in width until all times fit. */
+/* All zeros is an empty one.  */
 struct heat {
-	unsigned shift; /* a column is 2^shift nanoseconds */
-	uint64_t first, last; /* the columns in use, as time >> shift */
-	bool is_in_use;
+	struct axis axis; /* of the columns */
 	VEC(struct heat_row) rows;
 	struct map places; /* by number */
 	VEC(struct heat_gap) gaps;
@@ -40,6 +39,8 @@ struct heat {
 /* Adds it if it is new, which moves the others. NULL without memory. */
 struct heat_row *heat_row(struct heat *heat, int number);
 int heat_add(struct heat *heat, int number, enum heat_kind kind, uint64_t time, uint64_t count);
+/* When a column starts. */
+uint64_t heat_time(const struct heat *heat, size_t column);
 /* By node, writer and number. Nothing can be added afterwards. */
 void heat_sort(struct heat *heat);
 void heat_free(struct heat *heat);

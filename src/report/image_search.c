@@ -17,15 +17,6 @@
 
 #define BUNDLE_CACHE BUNDLE_FOLDER "/.debug"
 
-static int open_regular(const char *path)
-{
-	int located = open(path, O_PATH | O_CLOEXEC),
-	    fd = located < 0 ? -1 : file_open_regular(located);
-
-	file_close(&located);
-	return fd;
-}
-
 static int open_in(const char *recording, const char *folder, const char *name)
 {
 	char path[PATH_MAX];
@@ -33,7 +24,7 @@ static int open_in(const char *recording, const char *folder, const char *name)
 	if (!recording[0] ||
 	    snprintf(path, sizeof(path), "%s/%s/%s", recording, folder, name) >= PATH_MAX)
 		return -1;
-	return open_regular(path);
+	return file_open_regular(path);
 }
 
 static int open_cached(const struct image_origin *origin, const char *file)
@@ -89,7 +80,7 @@ static int open_copy_by_id(const struct image_origin *origin, const char *file)
 
 static int open_here(struct image *image, enum image_problem if_wrong)
 {
-	int fd = image->origin.path[0] == '/' ? open_regular(image->origin.path) : -1;
+	int fd = image->origin.path[0] == '/' ? file_open_regular(image->origin.path) : -1;
 
 	image->problem = fd < 0 ? PROBLEM_MISSING : if_wrong;
 	return fd;
@@ -221,7 +212,7 @@ int image_open_jit_map(struct image *image)
 	fd = open_bundled_by_path(image->origin.recording, path);
 	if (fd >= 0 || !image->origin.is_of_this_boot)
 		return fd;
-	fd = open_regular(path);
+	fd = file_open_regular(path);
 	if (fd >= 0 && !is_trusted(fd))
 		file_close(&fd);
 	if (fd >= 0 && jit_map_is_stale(fd, image->origin.started_at)) {

@@ -3,8 +3,6 @@
 #include "base/thread.h"
 #include "read/roll.h"
 
-#define THREADS 16 /* they mostly wait for a shared file system */
-
 static int add_recording(struct lineup *lineup, const char *path, bool is_from_folder)
 {
 	struct lineup_entry entry = { .place = lineup->paths.count,
@@ -43,13 +41,13 @@ static int compare_entries(const void *a, const void *b)
 	const struct lineup_entry *first = a, *second = b;
 
 	if (first->rank != second->rank)
-		return first->rank > second->rank ? 1 : -1;
-	return (first->place > second->place) - (first->place < second->place);
+		return COMPARE(first->rank, second->rank);
+	return COMPARE(first->place, second->place);
 }
 
 static void sort_by_rank(struct lineup *lineup)
 {
-	threads_share_work(THREADS, lineup->entries.count, find_rank, lineup);
+	threads_share_work(THREADS_FOR_WAITING, lineup->entries.count, find_rank, lineup);
 	qsort(lineup->entries.items, lineup->entries.count, sizeof(struct lineup_entry),
 	      compare_entries);
 	vec_for_each(entry, &lineup->entries)

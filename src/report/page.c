@@ -1,15 +1,12 @@
 /* One HTML file: page.html with its style and script, and the report as JSON. */
 #include "base/clock.h"
+#include "base/embed.h"
 #include "report/report.h"
 #include "report/tree.h"
 
 #define NODES_MAX 200000 /* of all events together */
 #define NODES_MIN 2000
 #define TABLE_ROWS 1000 /* by self weight; as many again may be there for their total */
-
-#define EMBED(name, file)                                                                       \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
-	extern const char(name)[] __attribute__((visibility("hidden")))
 
 EMBED(page_body, "src/report/page.html");
 EMBED(page_style, "src/report/page.css");
@@ -121,7 +118,7 @@ static void put_cells(struct json *json, const char *key, const uint64_t *cells)
 
 static void put_gaps(struct json *json, const struct heat *heat)
 {
-	uint64_t start = heat->first << heat->shift;
+	uint64_t start = heat_time(heat, 0);
 
 	json_open(json, "gaps", '[');
 	vec_for_each(gap, &heat->gaps) {
@@ -139,8 +136,8 @@ static void put_heat(struct json *json, const struct heat *heat, bool has_many_r
 {
 	json_open(json, "heat", '{');
 	json_string(json, "unit", has_many_ranks ? "rank" : "CPU");
-	json_count(json, "columns", heat->is_in_use ? heat->last - heat->first + 1 : 0);
-	json_count(json, "columnNanoseconds", (uint64_t)1 << heat->shift);
+	json_count(json, "columns", heat->axis.count);
+	json_count(json, "columnNanoseconds", heat_time(heat, 1) - heat_time(heat, 0));
 	put_gaps(json, heat);
 	json_open(json, "rows", '[');
 	vec_for_each(row, &heat->rows) {

@@ -100,9 +100,9 @@ static int compare_stacks(const void *a, const void *b, void *context)
 			 second_place = sorting->functions[second_frames[i]].place;
 
 		if (first_place != second_place)
-			return first_place > second_place ? 1 : -1;
+			return COMPARE(first_place, second_place);
 	}
-	return (first->depth > second->depth) - (first->depth < second->depth);
+	return COMPARE(first->depth, second->depth);
 }
 
 static int compare_shares(const void *a, const void *b, void *context)
@@ -111,9 +111,9 @@ static int compare_shares(const void *a, const void *b, void *context)
 	const struct share *first = a, *second = b;
 
 	if (first->self.weight != second->self.weight)
-		return first->self.weight < second->self.weight ? 1 : -1;
+		return COMPARE(second->self.weight, first->self.weight);
 	if (first->total != second->total)
-		return first->total < second->total ? 1 : -1;
+		return COMPARE(second->total, first->total);
 	return strcmp(functions[first->function].name, functions[second->function].name);
 }
 

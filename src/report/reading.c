@@ -1,13 +1,13 @@
 /* Takes one recording into a report. */
 #include "base/range.h"
 #include "report/report.h"
+#include "report/scene.h"
 
 #define HEAT_GAPS_MAX 4096
 
 struct event_use {
 	struct sample_form form;
 	uint32_t profile;
-	uint64_t period; /* for samples that do not say */
 };
 
 struct reading {
@@ -28,16 +28,15 @@ struct reading {
 static int list_events(struct reading *reading)
 {
 	const struct header *header = &reading->recording->header;
-	struct cursor name = feature_read(&header->features, FEATURE_ARCH);
-	const struct architecture *architecture = architecture_named(feature_take_string(&name));
+	const struct architecture *architecture =
+		architecture_named(feature_text(&header->features, FEATURE_ARCH));
 
 	vec_for_each(event, &header->events) {
 		int profile =
 			report_profile_of(reading->report, event->name ? event->name : "unnamed");
 		struct event_use use = { { event->layout, event->attr.sample_regs_user,
 					   architecture },
-					 (uint32_t)profile,
-					 event->attr.freq ? 1 : MAX(event->attr.sample_period, 1) };
+					 (uint32_t)profile };
 
 		if (profile < 0 || vec_add(&reading->events, use))
 			return -ENOMEM;
@@ -98,22 +97,15 @@ static int add_heat(struct reading *reading, int cpu, enum heat_kind kind, uint6
 			story_wall_time(story, time), count);
 }
 
-static bool is_selected_task(const struct selection *selection, const char *name)
-{
-	vec_for_each(comm, &selection->comms)
-		if (strcmp(*comm, name) == 0)
-			return true;
-	return !selection->comms.count;
-}
-
 static int note_task(struct reading *reading, const char *name)
 {
+	const struct strings *comms = &reading->report->setup.selection->comms;
 	bool is_selected;
 
 	if (strcmp(name, reading->task_name) == 0)
 		return 0;
 	snprintf(reading->task_name, sizeof(reading->task_name), "%s", name);
-	is_selected = is_selected_task(reading->report->setup.selection, name);
+	is_selected = !comms->count || strings_have(comms, name);
 	reading->task = is_selected ? functions_of_task(&reading->report->functions, name) : 0;
 	return is_selected && !reading->task ? -ENOMEM : 0;
 }
@@ -131,9 +123,13 @@ static int take_sample(struct reading *reading, const struct item *item)
 	if (!reading->task)
 		return 0;
 	grain = (struct grain){
-		&event->form,	setting.user,
-		setting.kernel, event->profile,
-		reading->task,	event->form.layout.period ? item->fields.period : event->period
+		.form = &event->form,
+		.user = setting.user,
+		.kernel = setting.kernel,
+		.profile = event->profile,
+		.task = reading->task,
+		.weight = header_event_period(&reading->recording->header.events.items[item->event],
+					      &item->fields),
 	};
 	if (!report->profiles.items[event->profile].is_off_cpu &&
 	    add_heat(reading, item->fields.cpu, HEAT_SAMPLES, item->fields.time, 1))

@@ -5,6 +5,7 @@
 #include "read/selection.h"
 #include "read/series.h"
 #include "read/summary.h"
+#include "report/gallery.h"
 #include "report/heat.h"
 #include "report/mill.h"
 #include "report/profile.h"

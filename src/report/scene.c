@@ -2,60 +2,26 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "symbol/jit_map.h"
+#include "symbol/map_record.h"
 
 #define AFTERLIFE (250 * MILLISECOND) /* a task has samples after its EXIT record */
 #define CLOCKS_DIFFER (10 * MILLISECOND)
 #define EXIT_TID_OFFSET 16 /* and FORK's */
 #define COMM_TID_OFFSET 12
-#define MMAP2_IDENTITY_OFFSET 32 /* in the body */
 #define PROGRAM_PREFIX "[program]" /* in front of the name of code that the kernel made */
-
-const struct area *view_find(const struct view *view, uint64_t address)
-{
-	size_t low = 0;
-
-	for (size_t high = view ? view->count : 0; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (address < view->areas[middle].start)
-			high = middle;
-		else if (address >= view->areas[middle].end)
-			low = middle + 1;
-		else
-			return &view->areas[middle];
-	}
-	return NULL;
-}
-
-struct view *view_keep(struct view *view)
-{
-	if (view)
-		view->users++;
-	return view;
-}
-
-void view_drop(struct view *view)
-{
-	if (view && !--view->users)
-		free(view);
-}
-
-static bool has_entry(const struct recording *recording, const char *name)
-{
-	return recording->dir >= 0 && faccessat(recording->dir, name, F_OK, 0) == 0;
-}
 
 int scene_init(struct scene *scene, const struct recording *recording, const char *path,
 	       struct gallery *gallery)
 {
-	bool has_kallsyms = has_entry(recording, KCORE_FOLDER);
+	bool has_kallsyms = recording_has_entry(recording, KCORE_FOLDER);
 	struct image_origin common = {
-		.recording = has_kallsyms || has_entry(recording, BUNDLE_FOLDER) ? path : "",
+		.recording =
+			has_kallsyms || recording_has_entry(recording, BUNDLE_FOLDER) ? path : "",
 		.has_kallsyms = has_kallsyms,
 		.cache = gallery->cache,
 		.bundles = &gallery->bundles,
@@ -119,7 +85,7 @@ static uint64_t start_of_process(const struct scene *scene, pid_t pid, uint64_t 
 
 	if (birth != MAP_ABSENT)
 		return calendar_wall_time(&scene->calendar, birth);
-	start = scene->calendar.is_of_this_boot ? jit_process_start(pid) : 0;
+	start = scene->calendar.is_of_this_boot ? proc_start_time(pid) : 0;
 	return start <= seen_at ? start - start % CLOCKS_DIFFER : 0;
 }
 
@@ -168,10 +134,11 @@ static struct view *make_view(struct scene *scene, const struct space *space, pi
 	*view = (struct view){ 1, space->count };
 	for (size_t i = 0; i < space->count; i++) {
 		struct image_origin origin = scene->common;
-		struct mapping mapping = space_region(space, i, &origin.identity);
+		struct mapping mapping = space_region(space, i);
 		uint64_t bias;
 
 		origin.path = mapping.path;
+		origin.identity = mapping.identity;
 		origin.id = mapping.id.size
 				    ? mapping.id
 				    : id_table_find(&scene->ids, mapping.path, &origin.identity);
@@ -281,22 +248,16 @@ static int take_new_task(struct scene *scene, const struct item *item, size_t ti
 	return note_birth(scene, item, tid_offset);
 }
 
-/* In an MMAP2 record the identity is followed by the protection, the flags and the path. */
 static int note_rival(struct scene *scene, const struct item *item)
 {
-	struct cursor body = record_body(item->bytes);
-	struct file_identity identity;
-	const void *bytes;
+	struct cursor record = cursor_over(item->bytes, item->header.size);
+	struct map_record map;
 
-	if (!scene->common.recording[0] || item->header.type != PERF_RECORD_MMAP2 ||
-	    item->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+	if (!scene->common.recording[0] || !map_record_has_identity(item->header) ||
+	    !cursor_take(&record, sizeof(map)))
 		return 0;
-	cursor_take(&body, MMAP2_IDENTITY_OFFSET);
-	bytes = cursor_take(&body, sizeof(identity) + 2 * sizeof(uint32_t));
-	if (!bytes)
-		return 0;
-	memcpy(&identity, bytes, sizeof(identity));
-	return rivals_note(&scene->rivals, cursor_text(&body), &identity);
+	memcpy(&map, item->bytes, sizeof(map));
+	return rivals_note(&scene->rivals, cursor_text(&record), &map.file.identity);
 }
 
 static int take_map(struct scene *scene, const struct item *item)

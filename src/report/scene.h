@@ -5,26 +5,11 @@
 #include "report/calendar.h"
 #include "report/gallery.h"
 #include "report/rivals.h"
+#include "report/view.h"
 #include "sideband/registry.h"
 #include "symbol/id_table.h"
 
 #define REMEMBERED_VIEWS 1024
-
-/* The code in an address space at one moment. It never changes, so any thread may read it. */
-struct view {
-	size_t users; /* only the reading thread counts them */
-	size_t count;
-	struct area {
-		uint64_t start, end;
-		uint64_t bias; /* an address less this is the place in the image */
-		struct image *image;
-	} areas[];
-};
-
-const struct area *view_find(const struct view *view, uint64_t address);
-/* Both take NULL. */
-struct view *view_keep(struct view *view);
-void view_drop(struct view *view);
 
 struct departure {
 	uint64_t time;

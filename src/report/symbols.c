@@ -30,10 +30,10 @@ static int compare_symbols(const void *a, const void *b)
 	uint32_t first_merit = first->merit & ~UNSIZED, second_merit = second->merit & ~UNSIZED;
 
 	if (first->start != second->start)
-		return first->start > second->start ? 1 : -1;
+		return COMPARE(first->start, second->start);
 	if (first_merit != second_merit)
-		return first_merit < second_merit ? 1 : -1;
-	return (first->name > second->name) - (first->name < second->name);
+		return COMPARE(second_merit, first_merit);
+	return COMPARE(first->name, second->name);
 }
 
 void symbols_finish(struct symbols *symbols, const struct image *image)

@@ -28,10 +28,10 @@ static int compare_claims(const void *a, const void *b, void *nodes)
 			  *second = (const struct node *)nodes + second_place;
 
 	if (first->amount.weight != second->amount.weight)
-		return first->amount.weight < second->amount.weight ? 1 : -1;
+		return COMPARE(second->amount.weight, first->amount.weight);
 	if (first->depth != second->depth)
-		return first->depth > second->depth ? 1 : -1;
-	return (first_place > second_place) - (first_place < second_place);
+		return COMPARE(first->depth, second->depth);
+	return COMPARE(first_place, second_place);
 }
 
 static int prune(struct tree *tree, size_t most_nodes)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/cfi.h"
-#include "report/scene.h"
+#include "report/view.h"
 
 #define STACK_DEPTH_MAX 1024
 

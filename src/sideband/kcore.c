@@ -42,7 +42,7 @@ int kcore_check(struct error *error)
 
 static int compare_addresses(const void *a, const void *b)
 {
-	return (load_u64(a) > load_u64(b)) - (load_u64(a) < load_u64(b));
+	return COMPARE(load_u64(a), load_u64(b));
 }
 
 /* It cuts `kallsyms` up. */
@@ -141,23 +141,14 @@ static int write_code(int kcore, char *kallsyms, int to)
 	return err;
 }
 
-static int create(int dir, const char *path)
-{
-	int fd = openat(dir, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	return fd < 0 ? error_code(errno) : fd;
-}
-
 static int copy_code(int dir, char *kallsyms)
 {
 	int kcore = open(KCORE, O_RDONLY | O_CLOEXEC);
-	int to = kcore < 0 ? error_code(errno) : create(dir, KCORE_FOLDER "/kcore");
+	int to = kcore < 0 ? error_code(errno) : file_create(dir, KCORE_FOLDER "/kcore");
 	int err = to < 0 ? to : write_code(kcore, kallsyms, to);
 
-	if (to >= 0 && close(to) && !err)
-		err = error_code(errno);
 	file_close(&kcore);
-	return err;
+	return file_close_written(to, err);
 }
 
 /* A kernel without modules has no list of them, and its copy is empty. */
@@ -167,12 +158,10 @@ static int copy_text(const char *from, int dir, const char *name, struct buffer 
 
 	if (err && err != -ENOENT)
 		return err;
-	to = create(dir, name);
+	to = file_create(dir, name);
 	if (to < 0)
 		return to;
-	err = file_write(to, text->bytes, text->size, NULL);
-	if (close(to) && !err)
-		err = error_code(errno);
+	err = file_close_written(to, file_write(to, text->bytes, text->size, NULL));
 	if (err) /* perf would take a part for the whole */
 		unlinkat(dir, name, 0);
 	return err;

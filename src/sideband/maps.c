@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -8,7 +7,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "sideband/synthesis.h"
-#include "symbol/mapped_file.h"
 
 #define READ_SIZE (16 * KIB)
 
@@ -32,9 +30,9 @@ static char *parse_mapping(char *at, struct mapping *mapping)
 	mapping->flags = at[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	at += 5;
 	mapping->offset = take_field(&at, 16);
-	mapping->major = (uint32_t)take_field(&at, 16);
-	mapping->minor = (uint32_t)take_field(&at, 16);
-	mapping->inode = take_field(&at, 10);
+	mapping->identity.major = (uint32_t)take_field(&at, 16);
+	mapping->identity.minor = (uint32_t)take_field(&at, 16);
+	mapping->identity.inode = take_field(&at, 10);
 	return at + strspn(at, " ");
 }
 
@@ -42,19 +40,17 @@ static char *parse_mapping(char *at, struct mapping *mapping)
 static void restore_newlines(char *path, const struct mapping *mapping)
 {
 	size_t printed = strlen(path);
-	char link[96], exact[PATH_MAX];
-	ssize_t length;
+	struct mapped_at at = { mapping->pid, mapping->start, mapping->end };
+	char exact[PATH_MAX];
+	ssize_t length = readlink(mapped_file_link(&at).path, exact, sizeof(exact));
 
-	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
-		 mapping->start, mapping->end);
-	length = readlink(link, exact, sizeof(exact));
 	if (length > 0 && (size_t)length <= printed) {
 		*(char *)mempcpy(path, exact, (size_t)length) = '\0';
 		return;
 	}
-	for (char *at = path; (at = strstr(at, "\\012")); at++) {
-		*at = '\n';
-		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	while ((path = strstr(path, "\\012"))) {
+		*path++ = '\n';
+		memmove(path, path + 3, strlen(path + 3) + 1);
 	}
 }
 
@@ -70,11 +66,8 @@ static const char *mapping_name(char *path, const struct mapping *mapping)
 
 static void find_build_id(struct synthesis *synthesis, struct mapping *mapping)
 {
-	struct file_identity identity = { .major = mapping->major,
-					  .minor = mapping->minor,
-					  .inode = mapping->inode };
 	struct mapped_at at = { mapping->pid, mapping->start, mapping->end };
-	uint64_t key = map_hash(&identity, sizeof(identity));
+	uint64_t key = map_hash(&mapping->identity, sizeof(mapping->identity));
 	size_t place = map_get(&synthesis->id_places, key);
 	int fd;
 
@@ -82,7 +75,7 @@ static void find_build_id(struct synthesis *synthesis, struct mapping *mapping)
 		mapping->id = synthesis->ids.items[place];
 		return;
 	}
-	fd = mapped_file_open(&identity, mapping->path, &at);
+	fd = mapped_file_open(&mapping->identity, mapping->path, &at);
 	if (fd >= 0 && build_id_of_file(fd, &mapping->id) && !vec_add(&synthesis->ids, mapping->id))
 		map_set(&synthesis->id_places, key, synthesis->ids.count - 1);
 	file_close(&fd);
@@ -100,7 +93,7 @@ void synthesize_maps(struct synthesis *synthesis, pid_t pid, char *maps)
 		if (!path || !(is_code || (style->data_maps && mapping.protection & PROT_READ)))
 			continue;
 		mapping.path = mapping_name(path, &mapping);
-		if (style->build_ids && mapping.inode)
+		if (style->build_ids && mapping.identity.inode)
 			find_build_id(synthesis, &mapping);
 		synthesize_mapping(synthesis, &mapping);
 	}

@@ -1,8 +1,8 @@
 #include "sideband/space.h"
 
-#define PLACE_OFFSET 16 /* in both kinds of record: start, length and offset, after pid and tid */
-#define REST_OFFSET 40
-#define MMAP2_PATH_OFFSET 72
+#include "symbol/map_record.h"
+
+#define REST_OFFSET offsetof(struct map_record, file)
 
 /* What is mapped: the end of the record, up to the NUL of its path. Children share it. */
 struct backing {
@@ -19,7 +19,7 @@ struct region {
 
 static size_t path_offset(struct perf_event_header header)
 {
-	return header.type == PERF_RECORD_MMAP2 ? MMAP2_PATH_OFFSET : REST_OFFSET;
+	return header.type == PERF_RECORD_MMAP2 ? offsetof(struct map_record, path) : REST_OFFSET;
 }
 
 static bool has_path(const uint8_t *record)
@@ -107,16 +107,18 @@ static void remove_covered(struct space *space, size_t first, uint64_t end)
 
 int space_map(struct space *space, const uint8_t *record)
 {
+	struct map_record map;
 	struct region region;
 	size_t place;
 
-	if (!has_path(record) || !load_u64(record + PLACE_OFFSET + 8))
+	if (!has_path(record))
 		return 0;
-	region = (struct region){ load_u64(record + PLACE_OFFSET),
-				  .offset = load_u64(record + PLACE_OFFSET + 16) };
-	if (__builtin_add_overflow(region.start, load_u64(record + PLACE_OFFSET + 8), &region.end))
+	memcpy(&map, record, REST_OFFSET);
+	if (!map.length)
+		return 0;
+	region = (struct region){ map.start, .offset = map.offset };
+	if (__builtin_add_overflow(map.start, map.length, &region.end))
 		region.end = UINT64_MAX;
-
 	if (split_at(space, region.start) || split_at(space, region.end))
 		return -ENOMEM;
 	place = first_ending_after(space, region.start);
@@ -138,7 +140,7 @@ int space_copy(struct space *copy, const struct space *space)
 	return 0;
 }
 
-struct mapping space_region(const struct space *space, size_t index, struct file_identity *identity)
+struct mapping space_region(const struct space *space, size_t index)
 {
 	const struct region *region = &space->items[index];
 	const struct backing *backing = region->backing;
@@ -147,15 +149,14 @@ struct mapping space_region(const struct space *space, size_t index, struct file
 				   .offset = region->offset,
 				   .path = (const char *)backing->rest +
 					   path_offset(backing->header) - REST_OFFSET };
+	union map_file file = { 0 };
 
-	*identity = (struct file_identity){ 0 };
-	if (backing->header.type == PERF_RECORD_MMAP2 &&
-	    backing->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		mapping.id.size = MIN(backing->rest[0], BUILD_ID_SIZE_MAX);
-		memcpy(mapping.id.bytes, backing->rest + 4, mapping.id.size);
-	} else if (backing->header.type == PERF_RECORD_MMAP2) {
-		memcpy(identity, backing->rest, sizeof(*identity));
-	}
+	if (backing->header.type == PERF_RECORD_MMAP2)
+		memcpy(&file, backing->rest, sizeof(file));
+	if (map_record_has_id(backing->header))
+		mapping.id = map_file_id(&file);
+	else
+		mapping.identity = file.identity;
 	return mapping;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sideband/synthesis.h"
-#include "symbol/mapped_file.h"
 
 /* All zeros is an empty one. */
 struct space {
@@ -16,7 +15,6 @@ int space_map(struct space *space, const uint8_t *record);
 /* `copy` must be empty. */
 int space_copy(struct space *copy, const struct space *space);
 /* The path lasts until the space changes. A map has an identity, or an id, or neither. */
-struct mapping space_region(const struct space *space, size_t index,
-			    struct file_identity *identity);
+struct mapping space_region(const struct space *space, size_t index);
 void space_describe(const struct space *space, pid_t pid, struct synthesis *synthesis);
 void space_free(struct space *space);

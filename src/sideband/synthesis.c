@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "symbol/map_record.h"
+
 void synthesis_end_record(struct synthesis *synthesis, size_t record)
 {
 	const struct sample_layout *layout = &synthesis->style.layout;
@@ -20,17 +22,15 @@ void synthesis_free(struct synthesis *synthesis)
 	vec_free(&synthesis->ids);
 }
 
-static void put_identity(struct buffer *out, const struct mapping *mapping)
+static union map_file file_of(const struct mapping *mapping)
 {
-	if (mapping->id.size) {
-		buffer_put(out, (uint8_t[4]){ mapping->id.size }, 4);
-		buffer_put(out, mapping->id.bytes, sizeof(mapping->id.bytes));
-		return;
-	}
-	buffer_put_u32(out, mapping->major);
-	buffer_put_u32(out, mapping->minor);
-	buffer_put_u64(out, mapping->inode);
-	buffer_put_u64(out, 0); /* the inode's generation is not in /proc */
+	union map_file file = { .id_size = mapping->id.size };
+
+	if (mapping->id.size)
+		memcpy(file.id, mapping->id.bytes, mapping->id.size);
+	else
+		file.identity = mapping->identity;
+	return file;
 }
 
 void synthesize_mapping(struct synthesis *synthesis, const struct mapping *mapping)
@@ -41,19 +41,21 @@ void synthesize_mapping(struct synthesis *synthesis, const struct mapping *mappi
 	uint16_t misc = (is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
 			(mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
 			(mapping->id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0);
-	struct buffer *out = &synthesis->records;
-	size_t record = record_begin(out, is_short ? PERF_RECORD_MMAP : PERF_RECORD_MMAP2, misc);
+	struct map_record map = {
+		.header = { is_short ? PERF_RECORD_MMAP : PERF_RECORD_MMAP2, misc },
+		.pid = (uint32_t)mapping->pid,
+		.tid = is_kernel ? 0 : (uint32_t)mapping->pid,
+		.start = mapping->start,
+		.length = mapping->end - mapping->start,
+		.offset = mapping->offset,
+		.file = file_of(mapping),
+		.protection = mapping->protection,
+		.flags = mapping->flags,
+	};
+	size_t record = synthesis->records.size;
 
-	buffer_put_u32(out, (uint32_t)mapping->pid);
-	buffer_put_u32(out, is_kernel ? 0 : (uint32_t)mapping->pid);
-	buffer_put_u64(out, mapping->start);
-	buffer_put_u64(out, mapping->end - mapping->start);
-	buffer_put_u64(out, mapping->offset);
-	if (!is_short) {
-		put_identity(out, mapping);
-		buffer_put_u32(out, mapping->protection);
-		buffer_put_u32(out, mapping->flags);
-	}
-	buffer_put_text(out, mapping->path);
+	buffer_put(&synthesis->records, &map,
+		   is_short ? offsetof(struct map_record, file) : sizeof(map));
+	buffer_put_text(&synthesis->records, mapping->path);
 	synthesis_end_record(synthesis, record);
 }

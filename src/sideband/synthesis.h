@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "format/sample.h"
-#include "symbol/build_id.h"
+#include "symbol/mapped_file.h"
 
 struct synthesis_style {
 	struct sample_layout layout; /* of the first event */
@@ -36,10 +36,11 @@ void synthesis_free(struct synthesis *synthesis);
 /* An MMAP2 record. */
 struct mapping {
 	pid_t pid;
-	uint64_t start, end, offset, inode;
-	uint32_t major, minor, protection, flags;
+	uint64_t start, end, offset;
+	uint32_t protection, flags;
+	struct file_identity identity;
 	const char *path;
-	struct build_id id; /* takes the place of the device and inode, if it has a size */
+	struct build_id id; /* takes the place of the identity, if it has a size */
 };
 
 /* pid -1 is the kernel. */

@@ -5,6 +5,14 @@
 
 #include "base/file.h"
 
+struct build_id build_id_of_bytes(const void *bytes, size_t size)
+{
+	struct build_id id = { .size = (uint8_t)MIN(size, BUILD_ID_SIZE_MAX) };
+
+	memcpy(id.bytes, bytes, id.size);
+	return id;
+}
+
 struct build_id_text build_id_format(const struct build_id *id)
 {
 	struct build_id_text hex = { 0 };
@@ -21,11 +29,7 @@ bool build_ids_are_equal(const struct build_id *a, const struct build_id *b)
 
 struct build_id build_id_made_up(uint64_t inode, uint64_t device)
 {
-	struct build_id id = { .size = 2 * sizeof(uint64_t) };
-
-	store_u64(id.bytes, inode);
-	store_u64(id.bytes + sizeof(uint64_t), device);
-	return id;
+	return build_id_of_bytes((uint64_t[]){ inode, device }, 2 * sizeof(uint64_t));
 }
 
 bool build_id_of_kernel(struct build_id *id)
@@ -66,9 +70,7 @@ static bool find_in_notes(const void *bytes, size_t size, size_t alignment, stru
 
 		if (name && value && value_size && type == NT_GNU_BUILD_ID &&
 		    name_size == sizeof("GNU") && memcmp(name, "GNU", name_size) == 0) {
-			*id = (struct build_id){ .size = (uint8_t)MIN(value_size,
-								      BUILD_ID_SIZE_MAX) };
-			memcpy(id->bytes, value, id->size);
+			*id = build_id_of_bytes(value, value_size);
 			return true;
 		}
 		cursor_take(&notes, align_up(value_size, alignment) - value_size);

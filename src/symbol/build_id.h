@@ -16,6 +16,8 @@ struct build_id_text {
 	char text[2 * BUILD_ID_SIZE_MAX + 1];
 };
 
+/* A longer one is cut. */
+struct build_id build_id_of_bytes(const void *bytes, size_t size);
 struct build_id_text build_id_format(const struct build_id *id);
 bool build_ids_are_equal(const struct build_id *a, const struct build_id *b);
 

@@ -2,8 +2,6 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -71,23 +69,8 @@ int cache_list_ids(const char *cache, const char *path, struct strings *ids)
 
 static int write_contents(int to, const struct contents *contents)
 {
-	struct stat status;
-	off_t offset = 0;
-
-	if (contents->fd < 0)
-		return file_write(to, contents->bytes, contents->size, NULL);
-	if (fstat(contents->fd, &status))
-		return error_code(errno);
-	if ((size_t)status.st_size > FILE_SIZE_MAX)
-		return -EFBIG;
-	while (offset < status.st_size) {
-		ssize_t sent =
-			sendfile(to, contents->fd, &offset, (size_t)(status.st_size - offset));
-
-		if (sent <= 0)
-			return sent ? error_code(errno) : -EIO;
-	}
-	return 0;
+	return contents->fd < 0 ? file_write(to, contents->bytes, contents->size, NULL)
+				: file_copy(contents->fd, to, FILE_SIZE_MAX);
 }
 
 /* A copy, not a hard link: the file's owner could still change that. */

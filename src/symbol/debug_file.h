@@ -1,7 +1,6 @@
-/* Separate debug files: on this machine, and from debuginfod servers. */
+/* Separate debug files on this machine. */
 #pragma once
 
-#include "base/error.h"
 #include "symbol/build_id.h"
 
 /*
@@ -9,13 +8,3 @@
  * descriptor for a file with that id, or with the link's checksum if the id has size 0; or -1.
  */
 int debug_file_open(const struct build_id *id, int binary, const char *path);
-
-struct debuginfod;
-
-/* Whether this build has libdebuginfod, and the machine too. */
-int debuginfod_check(struct error *error);
-/* Sets DEBUGINFOD_URLS, so no other thread may be running. NULL on failure. */
-struct debuginfod *debuginfod_connect(const char *urls);
-/* A descriptor; -ENOENT if no server has the file; -ECANCELED once INT or TERM is pending. */
-int debuginfod_fetch(struct debuginfod *servers, const struct build_id *id);
-void debuginfod_disconnect(struct debuginfod *servers);

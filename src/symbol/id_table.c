@@ -76,10 +76,9 @@ static int add_entry(struct id_table *table, const struct stored_entry *stored, 
 
 	if (name.overran || (!entry.is_kernel && mode != PERF_RECORD_MISC_USER))
 		return 0;
-	entry.id.size = stored->header.misc & MISC_ID_HAS_SIZE
-				? MIN(stored->id_size, BUILD_ID_SIZE_MAX)
-				: BUILD_ID_SIZE_MAX;
-	memcpy(entry.id.bytes, stored->id, entry.id.size);
+	entry.id = build_id_of_bytes(stored->id, stored->header.misc & MISC_ID_HAS_SIZE
+							 ? stored->id_size
+							 : BUILD_ID_SIZE_MAX);
 	entry.namesakes = find_namesakes(name, entry.path);
 	if (!known)
 		return vec_add(&table->entries, entry) ||

@@ -16,13 +16,11 @@ struct jit_place {
 /* Whether a mapping of this name is one for which perf turns to a JIT map. */
 bool jit_may_be_in(const char *path);
 bool jit_place_find(struct jit_place *place, pid_t pid);
-/* When the process that has this pid now began, on the wall clock. 0 if there is none. */
-uint64_t jit_process_start(pid_t pid);
-/* Whether it was last written before that start, and so by an earlier process with the same pid. */
+/* Whether it was last written before that time, and so by an earlier process with the same pid. */
 bool jit_map_is_stale(int fd, uint64_t started_at);
 /* A descriptor for a regular file of the process's owner that is not stale, or -1. */
 int jit_map_open(const struct jit_place *place);
 /* Leaves a NUL after the text. */
 int jit_map_read(int fd, struct buffer *text);
-/* An ELF file with the map's symbols and no code, in which each offset is its own address. */
+/* jit_elf.c: the map's symbols and no code, in a file in which each offset is its own address. */
 void jit_map_to_elf(const char *text, struct buffer *elf);

@@ -12,14 +12,19 @@
 
 #include "base/file.h"
 
-/* Finds even a deleted file, but only with privilege. */
+struct mapping_link mapped_file_link(const struct mapped_at *at)
+{
+	struct mapping_link link;
+
+	snprintf(link.path, sizeof(link.path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, at->pid,
+		 at->start, at->end);
+	return link;
+}
+
+/* Finds even a deleted file. */
 static int locate_by_mapping(const struct mapped_at *at)
 {
-	char link[96];
-
-	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, at->pid, at->start,
-		 at->end);
-	return open(link, O_PATH | O_CLOEXEC);
+	return open(mapped_file_link(at).path, O_PATH | O_CLOEXEC);
 }
 
 static int locate_in_its_root(const char *path, pid_t pid)
@@ -56,7 +61,7 @@ static int open_if_same(int located, const struct file_identity *identity, bool 
 
 	if (located >= 0 && fstat(located, &status) == 0 && status.st_ino == identity->inode &&
 	    (!check_device || status.st_dev == makedev(identity->major, identity->minor)))
-		fd = file_open_regular(located);
+		fd = file_reopen_regular(located);
 	if (fd >= 0 && !has_generation(fd, identity->generation))
 		file_close(&fd);
 	file_close(&located);
@@ -77,7 +82,7 @@ int mapped_file_open(const struct file_identity *identity, const char *path,
 
 int mapped_file_open_if_built_as(int located, const struct build_id *id)
 {
-	int fd = file_open_regular(located);
+	int fd = file_reopen_regular(located);
 	struct build_id found;
 
 	if (fd >= 0 && !(build_id_of_file(fd, &found) && build_ids_are_equal(&found, id)))

@@ -18,6 +18,13 @@ struct mapped_at {
 	uint64_t start, end;
 };
 
+/* The link in /proc that leads to it. Only a privileged process may follow that. */
+struct mapping_link {
+	char path[80];
+};
+
+struct mapping_link mapped_file_link(const struct mapped_at *at);
+
 /* A descriptor for reading that very file, or -1. Nothing but a regular file is ever opened. */
 int mapped_file_open(const struct file_identity *identity, const char *path,
 		     const struct mapped_at *at);

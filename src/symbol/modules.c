@@ -71,7 +71,7 @@ static int compare_addresses(const void *a, const void *b)
 	uint64_t first = ((const struct module *)a)->address,
 		 second = ((const struct module *)b)->address;
 
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 void modules_list(struct modules *modules, bool with_ids)

@@ -296,6 +296,5 @@ void crew_free(struct crew *crew)
 	file_close(&crew->ack_fds[0]);
 	file_close(&crew->ack_fds[1]);
 	free(crew->members);
-
 	crew->members = NULL;
 }

@@ -50,7 +50,7 @@ static int compare_births(const void *a, const void *b)
 {
 	uint64_t first = ((const struct birth *)a)->time, second = ((const struct birth *)b)->time;
 
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 void family_catch_up(struct family *family)

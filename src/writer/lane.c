@@ -8,7 +8,7 @@ static int compare_ids(const void *a, const void *b)
 {
 	uint64_t first = ((const struct source *)a)->id, second = ((const struct source *)b)->id;
 
-	return (first > second) - (first < second);
+	return COMPARE(first, second);
 }
 
 int lane_init(struct lane *lane, const struct channel *channel, const struct event_list *events,

@@ -1,7 +1,6 @@
 #include "writer/message.h"
 
 #include <errno.h>
-
 #include <unistd.h>
 
 #include "base/file.h"

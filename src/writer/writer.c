@@ -26,11 +26,13 @@ static void tell(const struct writer *writer, enum message_kind kind)
 
 	counts_add(&total, &past);
 	message.progress = (struct progress){
-		total.samples,	  counts_lost(&total),
-		spool->raw_bytes, spool->stored_bytes,
-		spool->newest,	  total.lost[LOSS_SIDE_BAND] + writer->drain.missed_echoes
+		.samples = total.samples,
+		.lost = counts_lost(&total),
+		.raw_bytes = spool->raw_bytes,
+		.stored_bytes = spool->stored_bytes,
+		.newest = spool->newest,
+		.missed_side_band = total.lost[LOSS_SIDE_BAND] + writer->drain.missed_echoes,
 	};
-
 	message_send(writer->setup.ack_fd, message);
 }
 

@@ -152,8 +152,8 @@ static void timeline_is_the_same_however_it_is_split(void **state)
 			assert_int_equal(tally_merge(&merged, &parts[i]), 0);
 			tally_free(&parts[i]);
 		}
-		assert_true(whole.timeline.first == merged.timeline.first &&
-			    whole.timeline.doublings == merged.timeline.doublings);
+		assert_true(whole.timeline.axis.first == merged.timeline.axis.first &&
+			    whole.timeline.axis.doublings == merged.timeline.axis.doublings);
 		assert_memory_equal(whole.timeline.slots, merged.timeline.slots,
 				    sizeof(whole.timeline.slots));
 		for (size_t i = 0; i < TIMELINE_SLOTS; i++)

@@ -1,0 +1,16 @@
+/* Opening events on tasks that are already running. */
+#pragma once
+
+#include "event/channel.h"
+#include "event/target.h"
+
+struct attachment {
+	/* Scans found no thread without events. Otherwise some may have slipped through. */
+	bool is_settled;
+	/* A thread that appeared meanwhile has its own events, and perhaps inherited ones too. */
+	bool may_sample_twice;
+};
+
+/* Opens the events on every thread, and with `rescan` on those that appear for a short while. */
+int target_attach(const struct target *target, struct channel_set *channels, bool rescan,
+		  struct attachment *attachment, struct error *error);
