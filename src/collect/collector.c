@@ -27,12 +27,12 @@ struct collector {
 	bool maps_have_ids, has_kcore;
 	char *recording_path, *vmlinux;
 	pthread_t thread;
-	bool should_stop; /* atomic */
+	bool should_stop, may_copy; /* atomic */
 	uint32_t hurried, caught_up; /* atomic counts */
 	bool has_ended; /* and is joined */
 
 	/* The thread's. */
-	bool wants_kernel;
+	bool wants_vdso, wants_kernel;
 	VEC(struct binary *) held; /* open, and not wanted yet */
 	VEC(struct binary *) to_copy;
 	uint64_t *visited_pids;
@@ -210,11 +210,30 @@ static void collect_kernel(struct collector *collector)
 	file_close(&image);
 }
 
+static bool may_copy(const struct collector *collector)
+{
+	return __atomic_load_n(&collector->may_copy, __ATOMIC_RELAXED);
+}
+
+static void collect_vdso_once(struct collector *collector)
+{
+	if (!collector->wants_vdso || !may_copy(collector))
+		return;
+	collector->wants_vdso = false;
+	collect_vdso(collector);
+}
+
 static void collect_kernel_once(struct collector *collector)
 {
-	if (collector->wants_kernel)
-		collect_kernel(collector);
+	if (!collector->wants_kernel || !may_copy(collector))
+		return;
 	collector->wants_kernel = false;
+	collect_kernel(collector);
+}
+
+static bool has_copying_to_do(const struct collector *collector)
+{
+	return collector->to_copy.count && may_copy(collector);
 }
 
 static void work_off(struct collector *collector, bool is_last_time)
@@ -232,9 +251,9 @@ static void work_off(struct collector *collector, bool is_last_time)
 		if (hurried != __atomic_load_n(&collector->caught_up, __ATOMIC_RELAXED))
 			collect_kernel_once(collector);
 		__atomic_store_n(&collector->caught_up, hurried, __ATOMIC_RELAXED);
-		if (collector->to_copy.count)
+		if (has_copying_to_do(collector))
 			copy_next_binary(collector);
-	} while (collector->to_copy.count);
+	} while (has_copying_to_do(collector));
 }
 
 static void *run_collector(void *argument)
@@ -245,7 +264,7 @@ static void *run_collector(void *argument)
 
 	pthread_setname_np(pthread_self(), "build-ids");
 	rcu_register_thread();
-	collect_vdso(collector);
+	collect_vdso_once(collector);
 	for (bool is_last_time = false; !is_last_time;) {
 		bool ticks = collector->visited_pids || collector->wants_kernel ||
 			     collector->jit.processes.count;
@@ -255,6 +274,7 @@ static void *run_collector(void *argument)
 		/* Acquire, against stop(): the writers' last notes came before it. */
 		is_last_time = __atomic_load_n(&collector->should_stop, __ATOMIC_ACQUIRE);
 		work_off(collector, is_last_time);
+		collect_vdso_once(collector);
 		/* It is slow the first time, so not while the job maps its files. */
 		if (is_quiet || is_last_time)
 			collect_kernel_once(collector);
@@ -290,6 +310,8 @@ static int make_parts(struct collector *collector, const struct collector_setup 
 				   ids->bundle ? setup->recording : -1);
 
 	findings_init(&collector->findings);
+	collector->may_copy = !ids->bundle;
+	collector->wants_vdso = true;
 	collector->wants_kernel = setup->sees_kernel;
 	collector->has_kcore = setup->has_kcore;
 	collector->maps_have_ids = setup->style.build_ids;
@@ -337,6 +359,7 @@ static void stop(struct collector *collector, bool awaits_bundle)
 	struct timespec deadline;
 	uint64_t progress;
 
+	__atomic_store_n(&collector->may_copy, true, __ATOMIC_RELAXED);
 	if (__atomic_exchange_n(&collector->should_stop, true, __ATOMIC_RELEASE))
 		return;
 	eventfd_write(collector->binaries.wake_fd, 1);
@@ -348,6 +371,14 @@ static void stop(struct collector *collector, bool awaits_bundle)
 			pthread_timedjoin_np(collector->thread, NULL, &deadline) == 0;
 	} while (!collector->has_ended && awaits_bundle &&
 		 cpu_time_of(collector->thread) != progress);
+}
+
+void collector_begin_bundle(struct collector *collector)
+{
+	if (!collector || may_copy(collector))
+		return;
+	__atomic_store_n(&collector->may_copy, true, __ATOMIC_RELAXED);
+	eventfd_write(collector->binaries.wake_fd, 1);
 }
 
 void collector_hurry(struct collector *collector)
@@ -375,7 +406,6 @@ void collector_finish(struct collector *collector, struct buffer *records)
 	if (!collector)
 		return;
 	stop(collector, depot_has_bundle(&collector->depot));
-
 	if (collector->has_ended)
 		buffer_put_buffer(records, &collector->jit_records.records);
 	else

@@ -33,6 +33,11 @@ int collector_start(struct collector **collector, const struct collector_setup *
 
 /* The rest take NULL. */
 struct binaries *collector_binaries(struct collector *collector);
+/*
+ * Once the recording has its name. Until then a bundle gets nothing: on 9p and other file systems
+ * that go by paths, making a file fails while a folder above it is being renamed.
+ */
+void collector_begin_bundle(struct collector *collector);
 /* Has it look at all that has been noted so far. */
 void collector_hurry(struct collector *collector);
 bool collector_has_caught_up(const struct collector *collector);

@@ -20,7 +20,7 @@ int depot_init(struct depot *depot, const char *cache, int recording)
 	};
 	if (recording >= 0 && depot->recording < 0)
 		return error_code(errno);
-	/* By descriptor, since the recording is renamed while we fill it. */
+	/* By descriptor, since the recording has no name yet, and its owner may move it. */
 	snprintf(depot->bundle, sizeof(depot->bundle), "%s/" BUNDLE_FOLDER,
 		 file_link_of(depot->recording).path);
 	snprintf(depot->bundle_cache, sizeof(depot->bundle_cache), "%s/.debug", depot->bundle);

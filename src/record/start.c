@@ -188,9 +188,11 @@ static int go(struct session *session, struct error *error)
 	session->piece->started_at = session->started_at = clock_now();
 	rotation_start(session);
 	err = options->command ? job_start(&session->job, error) : 0;
-	if (!err)
-		publish(session);
-	return err;
+	if (err)
+		return err;
+	publish(session);
+	collector_begin_bundle(session->collector);
+	return 0;
 }
 
 int session_start(struct session *session, struct record_options *options,

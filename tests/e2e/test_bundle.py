@@ -91,6 +91,14 @@ def test_bundled_recording_is_replaced_unless_it_holds_the_users_file():
     assert "it holds bundle" in refused("--bundle", "true")
 
 
+def test_bundle_is_not_written_while_the_recording_is_renamed(faults):
+    """On 9p that makes creating a file fail."""
+    look = f"sleep 0.8; ls .{OUT}.staged >seen; true"
+    record("--bundle", "sh", "-c", look, env=faults(file=OUT, slow_rename=1500))
+    assert not {"bundle", "kcore_dir"} & set(Path("seen").read_text().split())
+    assert Path(f"{OUT}/bundle{os.path.realpath(shutil.which('sh'))}").exists()
+
+
 @pytest.mark.root
 def test_bundle_that_does_not_fit_fails_the_run_and_keeps_the_recording(mount):
     path = mount("-t", "tmpfs", "-o", "size=900K", "none") / OUT

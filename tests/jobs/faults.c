@@ -5,6 +5,7 @@
  *   FAULT_WRITE=ERRNO  FAULT_AFTER=BYTES   writes stop short there, and then fail
  *   FAULT_CLOSE=ERRNO                      closing fails
  *   FAULT_RENAME=ERRNO                     renaming to it fails
+ *   FAULT_SLOW_RENAME=MS                   renaming to it takes that long
  *   FAULT_SHORT=BYTES                      no write takes more
  *   FAULT_HANG=BYTES                       the write that passes that length stops there for ever
  * FAULT_KERNEL=MAJOR.MINOR makes perf_event_open() refuse what came later. FAULT_OPEN=ERRNO fails
@@ -95,8 +96,11 @@ int close(int fd)
 int renameat(int from_dir, const char *from, int to_dir, const char *to)
 {
 	const char *name = text_setting("FAULT_FILE");
+	bool is_to_chosen = name && strcmp(to, name) == 0;
 
-	if (setting("FAULT_RENAME") <= 0 || !name || strcmp(to, name) != 0)
+	if (is_to_chosen && setting("FAULT_SLOW_RENAME") > 0)
+		usleep((useconds_t)(1000 * setting("FAULT_SLOW_RENAME")));
+	if (!is_to_chosen || setting("FAULT_RENAME") <= 0)
 		return real(renameat)(from_dir, from, to_dir, to);
 	errno = (int)setting("FAULT_RENAME");
 	return -1;
