@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -50,19 +51,43 @@ static bool has_generation(int fd, uint64_t generation)
 	       (uint32_t)actual == (uint32_t)generation;
 }
 
-/*
- * Closes `located`. On overlayfs and btrfs stat() gives another device than a mapping does, so it
- * is compared only where the process's own view does not vouch for the file system.
- */
+/* On overlayfs and btrfs stat() gives another device than a mapping does, so this maps the file. */
+static bool maps_as(int fd, const struct file_identity *identity)
+{
+	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+	struct buffer maps = { 0 };
+	char start[32], device[64], *line = NULL;
+	bool is_same;
+
+	if (page == MAP_FAILED)
+		return false;
+	snprintf(start, sizeof(start), "\n%08" PRIxPTR "-", (uintptr_t)page);
+	snprintf(device, sizeof(device), " %02x:%02x %" PRIu64 " ", identity->major,
+		 identity->minor, identity->inode);
+	buffer_put(&maps, "\n", 1);
+	if (file_read(AT_FDCWD, "/proc/self/maps", &maps) == 0)
+		line = strstr((char *)maps.bytes, start);
+	is_same = line && memmem(line, strcspn(line, "/"), device, strlen(device));
+	buffer_free(&maps);
+	munmap(page, 1);
+	return is_same;
+}
+
+static bool is_on_device(int fd, const struct stat *status, const struct file_identity *identity)
+{
+	return status->st_dev == makedev(identity->major, identity->minor) || maps_as(fd, identity);
+}
+
+/* Closes `located`. The device counts only where the process's own view does not vouch for it. */
 static int open_if_same(int located, const struct file_identity *identity, bool check_device)
 {
 	struct stat status;
 	int fd = -1;
 
-	if (located >= 0 && fstat(located, &status) == 0 && status.st_ino == identity->inode &&
-	    (!check_device || status.st_dev == makedev(identity->major, identity->minor)))
+	if (located >= 0 && fstat(located, &status) == 0 && status.st_ino == identity->inode)
 		fd = file_reopen_regular(located);
-	if (fd >= 0 && !has_generation(fd, identity->generation))
+	if (fd >= 0 && (!has_generation(fd, identity->generation) ||
+			(check_device && !is_on_device(fd, &status, identity))))
 		file_close(&fd);
 	file_close(&located);
 	return fd;

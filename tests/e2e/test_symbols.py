@@ -223,3 +223,20 @@ def test_binary_overwritten_in_place_is_not_taken_for_the_first():
     errors = record(*breakpoint_event(), "sh", "-c", job, status=None).stderr
     assert "different binaries ran as" in errors and info()["samples"] >= 1
     assert "call_site" not in run("perfstream", "report", "--folded").stdout
+
+
+@pytest.mark.root
+def test_binary_on_overlayfs_whose_process_has_ended():
+    """With layers on two file systems, stat() gives a device that no mapping has."""
+    for name in ("first", "second", "merged"):
+        os.mkdir(name)
+    job = "kill -STOP $PPID; merged/calls 10; kill -CONT $PPID"
+    steps = [
+        "mount -t tmpfs none first && mount -t tmpfs none second",
+        f"cp {shutil.which('calls')} first",
+        "mount -t overlay -o lowerdir=first:second,xino=off none merged",
+        f"exec perfstream record -o {OUT} sh -c '{job}'",
+    ]
+    result = run("unshare", "-m", "--propagation", "private", "sh", "-c", " && ".join(steps))
+    assert "had gone" not in result.stderr
+    assert build_ids()[os.path.abspath("merged/calls")] == build_id_of(shutil.which("calls"))
