@@ -33,7 +33,7 @@ static void print_path(const char *path)
 static int describe_folder(const char *path, struct json *json, struct error *error)
 {
 	struct roll roll;
-	int err = roll_take(&roll, path, error);
+	int err = roll_take(&roll, path, true, error);
 
 	if (!err && json) {
 		roll_put_json(&roll, json);

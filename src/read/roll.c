@@ -112,7 +112,8 @@ static void read_whole(struct roll_entry *entry)
 	recording_close(&recording);
 }
 
-static void call(struct roll_entry *entry)
+/* Returns whether that gave the totals too. */
+static bool call(struct roll_entry *entry, bool wants_totals)
 {
 	struct recording recording;
 	struct error ignored;
@@ -123,16 +124,20 @@ static void call(struct roll_entry *entry)
 		entry->samples = recording.story.end.samples;
 		entry->lost = recording.story.end.lost;
 		entry->duration = recording.story.end.duration;
-		take_origin(entry, &recording);
 	}
+	if (is_whole || !wants_totals)
+		take_origin(entry, &recording);
 	recording_close(&recording);
-	if (!is_whole)
-		read_whole(entry);
+	return is_whole;
 }
 
-static void call_nth(void *roll, size_t index)
+static void call_nth(void *argument, size_t index)
 {
-	call(&((struct roll *)roll)->entries.items[index]);
+	struct roll *roll = argument;
+	struct roll_entry *entry = &roll->entries.items[index];
+
+	if (!call(entry, roll->has_totals) && roll->has_totals)
+		read_whole(entry);
 }
 
 static int compare_texts(const char *a, const char *b)
@@ -217,11 +222,11 @@ static int find_missing(struct roll *roll)
 	return 0;
 }
 
-int roll_take(struct roll *roll, const char *folder, struct error *error)
+int roll_take(struct roll *roll, const char *folder, bool with_totals, struct error *error)
 {
 	int err;
 
-	*roll = (struct roll){ 0 };
+	*roll = (struct roll){ .has_totals = with_totals };
 	err = folder_list(folder, &roll->paths, error);
 	vec_for_each(path, &roll->paths)
 		if (!err && vec_add(&roll->entries, ((struct roll_entry){ *path, 1, .rank = -1 })))

@@ -20,13 +20,14 @@ struct roll_entry {
 };
 
 struct roll {
+	bool has_totals; /* and damage, also of the unfinished, which have to be read for that */
 	struct strings paths;
 	VEC(struct roll_entry) entries; /* by job and rank */
 	VEC(int) missing; /* ranks that were to be recorded, if all are of one job */
 };
 
 /* roll_free() is needed whatever this returns. */
-int roll_take(struct roll *roll, const char *folder, struct error *error);
+int roll_take(struct roll *roll, const char *folder, bool with_totals, struct error *error);
 void roll_free(struct roll *roll);
 
 /* Whether its end notes and sizes say that it is whole. */

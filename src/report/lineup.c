@@ -18,7 +18,7 @@ static int add_recording(struct lineup *lineup, const char *path, bool is_from_f
 static int add_folder(struct lineup *lineup, const char *folder, struct error *error)
 {
 	struct roll roll;
-	int err = roll_take(&roll, folder, error);
+	int err = roll_take(&roll, folder, false, error);
 
 	vec_for_each(path, &roll.paths)
 		if (!err && add_recording(lineup, *path, true))
