@@ -22,9 +22,8 @@
 
 #define RING_SIZE (4 * MIB)
 #define WAKEUP_BYTES MIB
-#define TURN_BYTES                                                                    \
-	(8 * MIB) /* to one writer before the next, as if each had a cache of its own \
-		   */
+/* To one writer before the next, as if each had a cache of its own. */
+#define TURN_BYTES (8 * MIB)
 #define SAMPLE_WORDS 8
 
 struct rig {
@@ -134,8 +133,10 @@ static void rig_free(struct rig *rig)
 	plan_free(&rig->plan);
 }
 
-/* Counts this thread's system calls, and with `inherit` also those of threads yet to start. -1
- * without root. */
+/*
+ * Counts this thread's system calls, and with `inherit` also those of threads yet to
+ * start. -1 without root.
+ */
 static int count_system_calls(bool inherit)
 {
 	struct event_list events = { 0 };

@@ -7,8 +7,8 @@ static void append_cause(struct error *error, const char *cause)
 {
 	size_t room = sizeof(error->text) - 1;
 	size_t length = MIN(strlen(cause), room / 2);
-	size_t at =
-		MIN(strlen(error->text), room - length - 2); /* a long name yields to the cause */
+	/* A long name yields to the cause. */
+	size_t at = MIN(strlen(error->text), room - length - 2);
 
 	snprintf(error->text + at, sizeof(error->text) - at, ": %.*s", (int)length, cause);
 }

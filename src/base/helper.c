@@ -70,8 +70,8 @@ void helper_stop(struct helper *helper)
 	if (!helper->pid)
 		return;
 	file_close(&helper->fd);
-	kill(helper->pid,
-	     SIGCONT); /* it may have been stopped with our group, and we alone resumed */
+	/* It may have been stopped with our group, and we alone resumed. */
+	kill(helper->pid, SIGCONT);
 	TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
 	helper->pid = 0;
 }

@@ -14,8 +14,10 @@ void *node_memory_map(size_t size, int node)
 	if (node >= 0) {
 		struct bitmask *nodes = numa_bitmask_alloc((unsigned)node + 1);
 
-		/* Refused for a node without memory or outside our cpuset; first touch then
-		 * decides. */
+		/*
+		 * Refused for a node without memory or outside our cpuset; first touch
+		 * then decides.
+		 */
 		numa_bitmask_setbit(nodes, (unsigned)node);
 		mbind(memory, size, MPOL_PREFERRED, nodes->maskp, nodes->size + 1, 0);
 		numa_bitmask_free(nodes);

@@ -4,8 +4,8 @@
 
 size_t text_printable_length(const char *text)
 {
-	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800,
-					     0x10000 }; /* 0x80-0x9f control too */
+	/* 0x80 to 0x9f are controls too. */
+	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
 	const unsigned char *bytes = (const unsigned char *)text;
 	size_t length;
 	uint32_t point;

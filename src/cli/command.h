@@ -1,5 +1,7 @@
-/* The commands. Each gets the whole command line, whose argv[1] names it, and gives the exit
- * status. */
+/*
+ * The commands. Each gets the whole command line, whose argv[1] names it, and gives the
+ * exit status.
+ */
 #pragma once
 
 #define EXIT_OWN_FAILURE 125 /* this and the next two as in timeout(1) and env(1) */

@@ -77,9 +77,9 @@ static int list(struct listing *listing, struct error *error)
 	struct catalog catalog;
 	int err = catalog_open(&catalog, error);
 
+	/* libpfm4 goes by the CPU's model, even where its PMU is hidden. */
 	if (!err && !catalog.pmus.core_count && !getenv("LIBPFM_FORCE_PMU"))
-		kinds &= ~KIND_VENDOR; /* libpfm4 goes by the CPU's model, even where its PMU is
-					  hidden */
+		kinds &= ~KIND_VENDOR;
 	if (!err)
 		catalog_visit(&catalog, kinds, show_entry, listing);
 	if (!err && kinds & KIND_TRACEPOINT && tracefs_open(&catalog.tracefs, error))

@@ -35,7 +35,9 @@ static void print_version(void)
 	puts("built with:" BUILT_WITH);
 }
 
-/* Or a file of ours would get that number, and then our messages. The job still finds them closed.
+/*
+ * Or a file of ours would get that number, and then our messages. The job still finds them
+ * closed.
  */
 static void fill_standard_descriptors(void)
 {
@@ -85,8 +87,8 @@ int main(int argc, char **argv)
 {
 	int status;
 
-	setvbuf(stderr, NULL, _IOLBF,
-		0); /* whole lines, since the job and other ranks write there too */
+	/* Whole lines, since the job and other ranks write there too. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
 	fill_standard_descriptors();
 	status = dispatch(argc, argv);
 	if ((fflush(stdout) || ferror(stdout)) && !status) {

@@ -166,7 +166,9 @@ static int merge(struct merge_settings *settings, struct error *error)
 	struct destination destination;
 	int err = destination_claim(&destination, settings->output, false, error);
 
-	/* Runs of records come and go by the megabyte, and fresh pages cost more than merging does.
+	/*
+	 * Runs of records come and go by the megabyte, and fresh pages cost more than
+	 * merging does.
 	 */
 	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
 	mallopt(M_MMAP_THRESHOLD, 4 * MIB);

@@ -42,7 +42,9 @@ struct option_table {
 
 #define OPTIONS_SHOWED_HELP 0
 
-/* Parses from argv[2]. Returns the index of the first other word, OPTIONS_SHOWED_HELP or an error.
+/*
+ * Parses from argv[2]. Returns the index of the first other word, OPTIONS_SHOWED_HELP or
+ * an error.
  */
 int options_parse(const struct option_table *table, void *settings, int argc, char **argv,
 		  struct error *error);

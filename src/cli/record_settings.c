@@ -37,7 +37,9 @@ static void choose_scope(struct record_settings *settings)
 	}
 }
 
-/* Like perf, write to a pipe that is waiting on standard output. A launcher's pipe is not waiting.
+/*
+ * Like perf, write to a pipe that is waiting on standard output. A launcher's pipe is not
+ * waiting.
  */
 static void choose_output(struct record_options *options)
 {

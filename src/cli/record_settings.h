@@ -27,7 +27,9 @@ struct record_settings {
 	size_t next_cgroup_event;
 };
 
-/* Returns 1, 0 if only help was wanted, or an error. record_settings_free() is needed either way.
+/*
+ * Returns 1, 0 if only help was wanted, or an error. record_settings_free() is needed
+ * either way.
  */
 int record_settings_parse(struct record_settings *settings, int argc, char **argv,
 			  struct error *error);

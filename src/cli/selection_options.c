@@ -7,8 +7,10 @@
 #include "event/resolve.h"
 #include "read/selection.h"
 
-/* [+]SECONDS[.FRACTION], or nothing. A double would lose nanoseconds. Returns what follows, or
- * NULL. */
+/*
+ * [+]SECONDS[.FRACTION], or nothing. A double would lose nanoseconds. Returns what
+ * follows, or NULL.
+ */
 static const char *parse_bound(const char *text, struct time_bound *bound)
 {
 	uint64_t unit = SECOND;

@@ -63,8 +63,10 @@ static struct binary *binary_of(struct cds_lfht_node *node)
 	return caa_container_of(node, struct binary, in_table);
 }
 
-/* /proc gives no generation, so a file may be here twice. Readers go by the path, so that counts
- * too. */
+/*
+ * /proc gives no generation, so a file may be here twice. Readers go by the path, so that
+ * counts too.
+ */
 static int is_same_file(struct cds_lfht_node *node, const void *key)
 {
 	const struct binary *binary = binary_of(node);
@@ -104,15 +106,19 @@ static void note_use(struct binaries *binaries, struct binary *binary, const str
 	uint32_t count = __atomic_fetch_add(&binary->use_count, 1, __ATOMIC_RELAXED);
 	struct mapped_at *user = &binary->users[count % RECENT_USERS];
 
-	/* Samples reach their writer later than maps do. A file that is mapped this often will have
-	 * some. */
+	/*
+	 * Samples reach their writer later than maps do. A file that is mapped this often
+	 * will have some.
+	 */
 	if (binaries_was_sampled(binaries, map->pid) || count >= RECENT_USERS)
 		store(binary->is_wanted, true);
 	store(user->pid, (pid_t)map->pid);
 	store(user->start, map->start);
 	store(user->end, map->start + map->length);
-	/* Release, and acquire in binaries_take_news(): either it sees this use, or we queue it
-	 * again. */
+	/*
+	 * Release, and acquire in binaries_take_news(): either it sees this use, or we
+	 * queue it again.
+	 */
 	if (!__atomic_exchange_n(&binary->is_queued, true, __ATOMIC_ACQ_REL)) {
 		handoff_put(&binaries->news, &binary->news);
 		eventfd_write(binaries->wake_fd, 1);

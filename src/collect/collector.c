@@ -194,7 +194,9 @@ static void collect_kernel(struct collector *collector)
 	struct modules modules = { 0 };
 	struct build_id id = { 0 };
 
-	/* perf looks for an image, and not only for kallsyms, if the kernel is listed under a path.
+	/*
+	 * perf looks for an image, and not only for kallsyms, if the kernel is listed
+	 * under a path.
 	 */
 	if (build_id_of_kernel(&id))
 		findings_add(&collector->findings,

@@ -48,7 +48,9 @@ bool collector_has_caught_up(const struct collector *collector);
 void collector_finish(struct collector *collector, struct buffer *records);
 /* The BUILD_ID feature, from what has been found so far. */
 void collector_describe(struct collector *collector, uint32_t piece, struct features *features);
-/* After that: fetches debug files if asked to, and says what failed. False if the bundle is not
- * whole. */
+/*
+ * After that: fetches debug files if asked to, and says what failed. False if the bundle
+ * is not whole.
+ */
 bool collector_conclude(struct collector *collector, const char *debuginfod_urls);
 void collector_free(struct collector *collector);

@@ -98,7 +98,9 @@ void depot_add_binary(struct depot *depot, const char *path, const struct build_
 		add_to_bundle_cache(depot, &entry, &(struct contents){ .fd = fd });
 	if (!depot_has_bundle(depot))
 		return;
-	/* A path may be taken, by a file or a folder of another namespace. Its id still finds it.
+	/*
+	 * A path may be taken, by a file or a folder of another namespace. Its id still
+	 * finds it.
 	 */
 	snprintf(target, sizeof(target), ".debug/%s", cache_name_of(&entry).text);
 	cache_link(depot->bundle, path, target);

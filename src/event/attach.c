@@ -22,7 +22,9 @@ static int attach_thread(struct attacher *attacher, pid_t tid)
 	int err = channels_open(attacher->channels, tid, attacher->error);
 
 	attacher->attached += !err;
-	/* Among a user's tasks are some, such as agents that hold keys, that forbid being watched.
+	/*
+	 * Among a user's tasks are some, such as agents that hold keys, that forbid being
+	 * watched.
 	 */
 	if (err != -ESRCH && !(err == -EACCES && attacher->target->has_user))
 		return err;

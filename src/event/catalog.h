@@ -25,8 +25,7 @@ enum event_kind {
 struct catalog_entry {
 	const char *name; /* as -e takes it */
 	enum event_kind kind;
-	const struct perf_event_attr
-		*attr; /* of a generic event, which the machine may still lack */
+	const struct perf_event_attr *attr; /* of a generic event; the machine may lack it */
 };
 
 typedef void catalog_visitor(void *context, const struct catalog_entry *entry);

@@ -276,8 +276,10 @@ bool channels_have_live_tasks(const struct channel_set *set)
 		vec_for_each(descriptor, &channel->descriptors) {
 			struct pollfd state = { .fd = descriptor->fd };
 
-			/* A task's event hangs up once the task and all that inherited it have
-			 * ended. */
+			/*
+			 * A task's event hangs up once the task and all that inherited it
+			 * have ended.
+			 */
 			if (descriptor->tid >= 0 && poll(&state, 1, 0) == 0)
 				return true;
 		}

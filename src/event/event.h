@@ -57,8 +57,7 @@ struct event {
 	int cgroup_fd;
 	bool excludes_recorder; /* --exclude-perf */
 	bool is_cpu_wide; /* ours: whatever the target, and on for as long as it is open */
-	bool is_off_cpu; /* ours: a BPF program sends it raw waits, and its attr is that of the
-			    result */
+	bool is_off_cpu; /* ours: BPF sends it raw waits, and its attr is that of the result */
 	bool is_tracking; /* ours: it carries the side band and takes no samples */
 };
 

@@ -47,7 +47,9 @@ static const struct {
 
 #define SPELLINGS 5
 
-/* Rows are in the kernel's order. The usual spelling is first, and for operations its plural next.
+/*
+ * Rows are in the kernel's order. The usual spelling is first, and for operations its
+ * plural next.
  */
 static const char *const caches[][SPELLINGS] = {
 	{ "L1-dcache", "l1-d", "l1d", "L1-data" },

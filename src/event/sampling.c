@@ -34,8 +34,10 @@ static void set_rate(struct event *event, const struct sampling *sampling)
 	attr->freq = !period;
 	attr->sample_period = period ? period : frequency ? frequency : DEFAULT_FREQUENCY;
 
-	/* Given the period field, the kernel samples every hit of a tracepoint, whatever the
-	 * period. */
+	/*
+	 * Given the period field, the kernel samples every hit of a tracepoint, whatever
+	 * the period.
+	 */
 	if (attr->freq || (is_traced(attr) && period == 1) || sampling->period_field == CHOICE_YES)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (sampling->period_field == CHOICE_NO)

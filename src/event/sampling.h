@@ -1,4 +1,6 @@
-/* The options that say how often to sample and what a sample holds, and the attrs that they give.
+/*
+ * The options that say how often to sample and what a sample holds, and the attrs that
+ * they give.
  */
 #pragma once
 

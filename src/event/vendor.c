@@ -24,7 +24,9 @@ struct libpfm {
 	__typeof__(pfm_get_event_next) *next_event;
 };
 
-/* Not linked: relocating its tables would add milliseconds to every start. Loading twice is free.
+/*
+ * Not linked: relocating its tables would add milliseconds to every start. Loading twice
+ * is free.
  */
 static bool load(struct libpfm *pfm)
 {

@@ -70,7 +70,9 @@ static size_t whole_records(const uint8_t *records, size_t size, size_t limit)
 	return size ? size : record_header(records).size;
 }
 
-/* zstd cannot take a block back, so the frame ends before it, or starts again if it was the first.
+/*
+ * zstd cannot take a block back, so the frame ends before it, or starts again if it was
+ * the first.
  */
 static void back_off(struct frame_encoder *encoder, size_t size, bool may_try_less)
 {

@@ -27,7 +27,7 @@ struct frame_encoder {
 	size_t input_max;
 	size_t absorbed; /* of the staged bytes */
 	uint8_t *output;
-	size_t output_size; /* 0 with something absorbed: that record would not fit, and stays plain
+	size_t output_size; /* 0 with something absorbed: a record that stays plain
 			     */
 	double ratio; /* of the last block */
 	uint64_t retries; /* blocks that overflowed their frame and were compressed again */
@@ -42,8 +42,10 @@ static inline size_t frame_input_max(bool has_stack_dumps)
 int frame_encoder_init(struct frame_encoder *encoder, int level, uint8_t *memory, size_t input_max);
 void frame_encoder_free(struct frame_encoder *encoder);
 
-/* Compresses what is staged, or until the frame is full. Unless it is, FRAME_STEP_MAX may be staged
- * next. */
+/*
+ * Compresses what is staged, or until the frame is full. Unless it is, FRAME_STEP_MAX may
+ * be staged next.
+ */
 void frame_absorb(struct frame_encoder *encoder);
 /*
  * Ends the frame, which must have absorbed something, as a record of at most RECORD_SIZE_MAX bytes

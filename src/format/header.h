@@ -56,7 +56,9 @@ struct buffer *feature_begin(struct features *features, enum feature feature);
 /* A cursor over the payload, which is empty for an absent feature. */
 struct cursor feature_read(const struct features *features, enum feature feature);
 void feature_put_string(struct buffer *payload, const char *text);
-/* A payload that is a count and then `entries`, which it frees. With none, the feature is absent.
+/*
+ * A payload that is a count and then `entries`, which it frees. With none, the feature is
+ * absent.
  */
 void feature_put_counted(struct features *features, enum feature feature, uint32_t count,
 			 struct buffer *entries);

@@ -1,7 +1,9 @@
 #include "format/loss.h"
 
-/* The only record that perf's "Total Lost Samples" counts. With time 0 it needs no place in the
- * order. */
+/*
+ * The only record that perf's "Total Lost Samples" counts. With time 0 it needs no place
+ * in the order.
+ */
 static size_t write_lost_samples(uint8_t *to, const struct sample_layout *layout, int cpu,
 				 const struct note_loss *loss)
 {

@@ -1,4 +1,6 @@
-/* What the BPF program and the recorder share. Ids of tasks are those of the recorder's namespace.
+/*
+ * What the BPF program and the recorder share. Ids of tasks are those of the recorder's
+ * namespace.
  */
 #pragma once
 

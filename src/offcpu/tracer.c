@@ -106,7 +106,9 @@ static int configure(struct off_cpu_state *state, const struct tracer_setup *set
 		return error_code(errno);
 	state->pid_namespace = (uint32_t) namespace.st_ino;
 	state->clock = clock_now() | CLOCK_IS_STOPPED;
-	/* A sum is sent wherever the thread is at that moment, which may be a CPU without a ring.
+	/*
+	 * A sum is sent wherever the thread is at that moment, which may be a CPU without
+	 * a ring.
 	 */
 	state->threshold = setup->has_all_cpus ? setup->threshold : 0;
 	state->takes_all = setup->target->scope == SCOPE_CPUS;

@@ -29,7 +29,9 @@ void tracer_detach(struct tracer *tracer);
 
 typedef void wait_visitor(void *context, const struct wait *wait, int cpu);
 
-/* After detaching: the sums, and the waits that have not ended. Returns how many waits were lost.
+/*
+ * After detaching: the sums, and the waits that have not ended. Returns how many waits
+ * were lost.
  */
 uint64_t tracer_collect(struct tracer *tracer, wait_visitor *visit, void *context);
 void tracer_free(struct tracer *tracer);

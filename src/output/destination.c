@@ -165,8 +165,10 @@ static int create_staging(const struct destination *destination)
 		      OPEN_TO_READ_NO_LINK | O_DIRECTORY);
 }
 
-/* One that nobody has locked was left by a recorder that died, with its guardian, before its job
- * began. */
+/*
+ * One that nobody has locked was left by a recorder that died, with its guardian, before
+ * its job began.
+ */
 static void remove_stale_staging(const struct destination *destination)
 {
 	int fd = openat(destination->parent, destination->staging_name, OPEN_TO_READ_NO_LINK);

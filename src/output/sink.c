@@ -30,8 +30,10 @@ int sink_append(struct sink *sink, const uint8_t *records, size_t size)
 	int err = file_write(sink->fd, records, allowed, &written);
 
 	if (err) {
-		/* One torn record makes perf refuse the whole recording. Standard output may be a
-		 * file. */
+		/*
+		 * One torn record makes perf refuse the whole recording. Standard output
+		 * may be a file.
+		 */
 		size_t whole = records_within(records, written);
 		off_t end = lseek(sink->fd, 0, SEEK_CUR) - (off_t)(written - whole);
 

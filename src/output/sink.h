@@ -9,7 +9,7 @@ struct sink {
 	int fd;
 	bool is_file;
 	uint64_t length;
-	uint64_t limit; /* reaching it counts as EFBIG, while there is still room to finish the file
+	uint64_t limit; /* reaching it counts as EFBIG, and leaves room to finish the file
 			 */
 	uint64_t *whole_length; /* where the guardian sees `length`; NULL for a pipe */
 	int failure; /* the first one */

@@ -34,7 +34,9 @@ struct ring_counts ring_counts_of(const struct plan *plan);
 void ring_demand_of_events(struct ring_demand *demand, const struct event_list *events);
 int ring_sizes_choose(struct ring_sizes *sizes, const struct ring_demand *demand,
 		      struct error *error);
-/* Halves the spare CPUs' rings if those take the most, or else all. False if none can be smaller.
+/*
+ * Halves the spare CPUs' rings if those take the most, or else all. False if none can be
+ * smaller.
  */
 bool ring_sizes_halve(struct ring_sizes *sizes, const struct ring_counts *counts);
 /* With the control pages, as the kernel charges it. */

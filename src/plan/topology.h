@@ -23,7 +23,9 @@ void topology_free(struct topology *topology);
 
 /* The memory node nearest to all of `cpus`, or -1 if they span several. */
 int topology_node_of(const struct topology *topology, hwloc_const_bitmap_t cpus);
-/* The CPUs that share `cpu`'s unit: a PU, core, last-level cache, package or NUMA node. NULL if it
- * is offline. */
+/*
+ * The CPUs that share `cpu`'s unit: a PU, core, last-level cache, package or NUMA node.
+ * NULL if it is offline.
+ */
 hwloc_const_bitmap_t topology_unit_of(const struct topology *topology, hwloc_obj_type_t unit,
 				      int cpu);

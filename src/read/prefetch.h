@@ -6,8 +6,10 @@
 struct prefetch;
 
 size_t prefetch_threads_wanted(void);
-/* Before the first record is read. NULL if there is nothing to gain, or no way: reading still
- * works. */
+/*
+ * Before the first record is read. NULL if there is nothing to gain, or no way: reading
+ * still works.
+ */
 struct prefetch *prefetch_start(struct recording *recording, size_t most_threads);
 /* The recording can only be closed afterwards. Takes NULL. */
 void prefetch_stop(struct prefetch *prefetch);

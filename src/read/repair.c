@@ -109,8 +109,7 @@ int repair_recording(const char *path, struct strings *changes, struct error *er
 		err = fail_errno(error, "%s", path);
 	else if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
 		err = fail(error, EINVAL, "%s: only a file or a directory can be repaired", path);
-	else if (file_lock(fd,
-			   2 * SECOND)) /* the guardian of a killed recorder has it for a moment */
+	else if (file_lock(fd, 2 * SECOND)) /* a killed recorder's guardian has it a moment */
 		err = fail(error, EBUSY, "%s is still being recorded", path);
 	if (!err) {
 		err = recording_open_fd(&recording, fd, path, error);

@@ -233,8 +233,8 @@ int series_copy_samples(struct series *series, struct bulk_copy *run, struct err
 {
 	run->until =
 		series->opened < series->count ? series->pieces[series->opened].start : UINT64_MAX;
-	for (size_t i = 1; i < MIN(series->waiting.count, 3);
-	     i++) /* the second earliest is one of these */
+	/* The second earliest is one of these. */
+	for (size_t i = 1; i < MIN(series->waiting.count, 3); i++)
 		run->until = MIN(run->until, series->waiting.items[i].time);
 	return order_copy_samples(&series->last->order, run, error);
 }

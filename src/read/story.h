@@ -28,7 +28,9 @@ struct story {
 	char *failure; /* NULL until the end note; then empty if there was none */
 };
 
-/* -EBADMSG for a note that is too short or out of place. Kinds that it does not know are ignored.
+/*
+ * -EBADMSG for a note that is too short or out of place. Kinds that it does not know are
+ * ignored.
  */
 int story_take_note(struct story *story, struct note note);
 int story_add_gap(struct story *story, const struct note_gap *gap);

@@ -104,8 +104,10 @@ static int pass_payload(struct stream *stream, struct buffer *payload, struct er
 	return 1;
 }
 
-/* After a crash a file may end in blocks that were never written. Zeros anywhere else are
- * corruption. */
+/*
+ * After a crash a file may end in blocks that were never written. Zeros anywhere else are
+ * corruption.
+ */
 static int end_at_zeros(struct stream *stream, size_t size, struct error *error)
 {
 	int result;

@@ -19,7 +19,9 @@ int summary_scan(struct summary *summary, struct recording *recording, struct er
 struct scan {
 	struct recording *recording;
 	struct summary *summary;
-	/* perf states ring loss twice, as it happens and as totals at the end. One may be missing.
+	/*
+	 * perf states ring loss twice, as it happens and as totals at the end. One may be
+	 * missing.
 	 */
 	struct tally running_losses;
 	bool has_totals;

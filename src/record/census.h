@@ -17,8 +17,7 @@ struct census_setup {
 	struct crew *crew; /* NULL once it has stopped */
 	struct binaries *binaries; /* may be NULL */
 	struct programs *programs;
-	const struct pids
-		*elders; /* the processes from before tracking was on, in ascending order */
+	const struct pids *elders; /* the processes from before tracking was on; ascending */
 };
 
 /* Tracking must be on, or changes meanwhile are missed. */
@@ -26,7 +25,9 @@ int census_take(const struct census_setup *setup, struct error *error);
 /* How the recording's records are synthesized. */
 struct synthesis_style census_style(const struct record_options *options,
 				    const struct header *header);
-/* The kernel, BPF programs and cgroups again, for a later piece. It says nothing of what is hidden.
+/*
+ * The kernel, BPF programs and cgroups again, for a later piece. It says nothing of what
+ * is hidden.
  */
 void census_repeat_machine(const struct record_options *options, struct programs *programs,
 			   struct synthesis *synthesis);

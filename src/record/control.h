@@ -37,7 +37,9 @@ struct control {
 	struct caller callers[CALLERS_MAX]; /* the first is perf's */
 };
 
-/* Before the job is forked, which gets our name. control_close() is needed whatever this returns.
+/*
+ * Before the job is forked, which gets our name. control_close() is needed whatever this
+ * returns.
  */
 int control_open(struct control *control, const struct control_options *options,
 		 struct error *error);

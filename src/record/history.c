@@ -75,7 +75,9 @@ static void mend_registry(struct session *session, struct synthesis_style style,
 		if (is_recorded(session, *pid))
 			synthesize_process(&synthesis, *pid);
 		journal_add_all(&history->journal, &synthesis.records, 0);
-		/* Again after the older records of the journal, since a fork or an exec undoes it.
+		/*
+		 * Again after the older records of the journal, since a fork or an exec
+		 * undoes it.
 		 */
 		journal_add_all(&history->journal, &synthesis.records, time);
 		synthesis.records.size = 0;

@@ -20,8 +20,10 @@ struct history {
 
 /* Takes in the writers' echoes. Call it every HISTORY_INTERVAL, and when one fills. */
 void history_listen(struct session *session);
-/* Once all writers have left `piece`, which they were asked to at `cut_time`. Fills its late side
- * band. */
+/*
+ * Once all writers have left `piece`, which they were asked to at `cut_time`. Fills its
+ * late side band.
+ */
 void history_close_piece(struct session *session, struct piece *piece, const struct shift *shift,
 			 uint64_t cut_time);
 /* After that: writes what the next piece starts from. */

@@ -144,8 +144,10 @@ struct sieve_setup rigging_sieve(struct rigging *rigging)
 	};
 }
 
-/* A full ring also drops records that the sieve would not have kept. Nobody counts what is
- * overwritten. */
+/*
+ * A full ring also drops records that the sieve would not have kept. Nobody counts what is
+ * overwritten.
+ */
 bool rigging_counts_loss_exactly(const struct rigging *rigging)
 {
 	return rigging->options->events.items[0].attr.read_format & PERF_FORMAT_LOST &&

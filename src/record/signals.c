@@ -8,7 +8,9 @@
 
 #include "base/file.h"
 
-/* A scheduler signals the processes of a job one by one, so the witness may hear later than we do.
+/*
+ * A scheduler signals the processes of a job one by one, so the witness may hear later
+ * than we do.
  */
 #define WITNESS_WINDOW (100 * MILLISECOND)
 
@@ -76,8 +78,10 @@ int signals_take_over(struct signals *signals, struct error *error)
 	return signals->fd < 0 ? fail_errno(error, "cannot receive signals") : 0;
 }
 
-/* The terminal signals its whole foreground group, but a hang-up goes to the session's leader
- * alone. */
+/*
+ * The terminal signals its whole foreground group, but a hang-up goes to the session's
+ * leader alone.
+ */
 static bool is_from_terminal(const struct signalfd_siginfo *info)
 {
 	return info->ssi_code == SI_KERNEL && !(info->ssi_signo == SIGHUP && getsid(0) == getpid());

@@ -153,7 +153,9 @@ bool rule_is_of_leaf(const struct rule *rule)
 	       !memchr(rule->saved, rule->return_register, rule->saved_count);
 }
 
-/* An epilogue has popped registers whose rules still point below the stack; they hold their values.
+/*
+ * An epilogue has popped registers whose rules still point below the stack; they hold
+ * their values.
  */
 static bool restore(struct cpu_state *state, uint8_t number, uint64_t place,
 		    uint8_t return_register)

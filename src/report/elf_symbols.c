@@ -39,7 +39,9 @@ struct code_section {
 	uint64_t shift, end; /* shift is NOT_CODE for any other */
 };
 
-/* A module's sections have no addresses yet. The kernel puts its lasting code together, in order.
+/*
+ * A module's sections have no addresses yet. The kernel puts its lasting code together, in
+ * order.
  */
 static struct code_section *place_sections(Elf *elf, size_t count)
 {

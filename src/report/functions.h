@@ -8,8 +8,7 @@ struct function {
 	char *name; /* demangled */
 	const struct image *image; /* NULL for a task's name */
 	bool is_unknown; /* then its name is the binary's, in brackets */
-	uint32_t place; /* among all names in their order, after functions_order(); equal for equal
-			   names */
+	uint32_t place; /* of its name, after functions_order(); equal for equal names */
 };
 
 /* All zeros is an empty one. Number 0 is not used, and stands for "out of memory". */

@@ -5,7 +5,9 @@
 #define BATCH_SIZE (256 * KIB)
 #define THREADS_MAX 64 /* more would wait for the one that reads */
 
-/* It is the reader's, then one thread's from when it is sent until it is done, then the reader's.
+/*
+ * It is the reader's, then one thread's from when it is sent until it is done, then the
+ * reader's.
  */
 struct batch {
 	VEC(struct grain) grains;

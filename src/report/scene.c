@@ -166,8 +166,10 @@ static int map_kernel_code(struct scene *scene, const uint8_t *record)
 	return space_map(&scene->kernel, record);
 }
 
-/* A KSYMBOL record is: address, u32 length, u16 type, u16 flags, name. Unloaded code has no
- * samples. */
+/*
+ * A KSYMBOL record is: address, u32 length, u16 type, u16 flags, name. Unloaded code has
+ * no samples.
+ */
 static int take_program(struct scene *scene, const uint8_t *record)
 {
 	struct cursor body = record_body(record);

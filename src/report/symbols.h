@@ -13,8 +13,7 @@ struct symbol {
 	const struct image *image;
 	uint32_t name; /* an offset in the table's names */
 	uint32_t merit; /* of several at one address, the highest is kept */
-	uint32_t function; /* its number among the report's functions, or 0; only the reading thread
-			      uses it */
+	uint32_t function; /* its number among the functions, or 0; the reading thread's */
 };
 
 /* All zeros is an empty table. Failure sticks in `names`. */

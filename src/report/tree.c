@@ -19,7 +19,9 @@ static int add_stack(struct tree *tree, const struct function *functions, const 
 	return 0;
 }
 
-/* The heaviest first, and of equals the one nearer the root, so that a kept frame has its callers.
+/*
+ * The heaviest first, and of equals the one nearer the root, so that a kept frame has its
+ * callers.
  */
 static int compare_claims(const void *a, const void *b, void *nodes)
 {

@@ -22,7 +22,9 @@ void journal_free(struct journal *journal);
 /* A record with time 0 goes straight to the registry. */
 void journal_add(struct journal *journal, const uint8_t *record, uint64_t time);
 void journal_add_all(struct journal *journal, const struct buffer *records, uint64_t time);
-/* Moves the oldest records to the registry: those before `time`, and then all above `most_bytes`.
+/*
+ * Moves the oldest records to the registry: those before `time`, and then all above
+ * `most_bytes`.
  */
 void journal_settle(struct journal *journal, uint64_t time, size_t most_bytes);
 /* Appends the records from `from` to `to`, both included, in order. */

@@ -60,7 +60,9 @@ static int list_functions(char *kallsyms, struct addresses *functions)
 	return 0;
 }
 
-/* The parts of one of /proc/kcore's segments that hold functions. Their offsets stay the source's.
+/*
+ * The parts of one of /proc/kcore's segments that hold functions. Their offsets stay the
+ * source's.
  */
 static int add_code_within(const Elf64_Phdr *whole, const struct addresses *functions,
 			   struct segments *code)

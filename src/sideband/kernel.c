@@ -13,8 +13,10 @@ struct text_range {
 	const char *start_symbol;
 };
 
-/* Physical addresses, but their distance is that of _stext and _etext or more. 0 unless we are
- * root. */
+/*
+ * Physical addresses, but their distance is that of _stext and _etext or more. 0 unless we
+ * are root.
+ */
 static uint64_t code_size_from_iomem(void)
 {
 	struct buffer iomem = { 0 };
@@ -34,7 +36,9 @@ static uint64_t code_size_from_iomem(void)
 	return size;
 }
 
-/* _etext is near the end of kallsyms, which takes the kernel 50 ms to print; the start comes first.
+/*
+ * _etext is near the end of kallsyms, which takes the kernel 50 ms to print; the start
+ * comes first.
  */
 static void find_text(FILE *kallsyms, uint64_t code_size, struct text_range *text)
 {

@@ -7,7 +7,9 @@
 
 /* Host, kernel, CPU model, memory, topology and caches. */
 void describe_machine(struct features *features, const struct topology *topology);
-/* Which node has which physical memory. Large on a large machine, and only for physical addresses.
+/*
+ * Which node has which physical memory. Large on a large machine, and only for physical
+ * addresses.
  */
 void describe_memory_blocks(struct features *features, const struct topology *topology);
 void describe_pmus(struct features *features, const struct pmu_list *pmus);

@@ -9,8 +9,10 @@
 struct registry {
 	struct cds_lfht *table;
 	uint64_t changes;
-	/* A sample from within an exec has the addresses of the old program. The caller may set
-	 * this. */
+	/*
+	 * A sample from within an exec has the addresses of the old program. The caller
+	 * may set this.
+	 */
 	bool keeps_maps_at_exec;
 	/* Memory ran out, or a process has too many maps. The caller clears it. */
 	bool is_incomplete;

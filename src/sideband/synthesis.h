@@ -53,8 +53,10 @@ bool kernel_addresses_are_visible(void);
 /* cgroups.c. False if there is no hierarchy to read. */
 bool synthesize_cgroups(struct synthesis *synthesis);
 
-/* tasks.c: a process with its threads and maps. One that has gone, or is not ours to see, gives
- * what it can. */
+/*
+ * tasks.c: a process with its threads and maps. One that has gone, or is not ours to see,
+ * gives what it can.
+ */
 void synthesize_process(struct synthesis *synthesis, pid_t pid);
 /* Only the name and maps, for a process whose birth the kernel has reported. */
 void synthesize_process_image(struct synthesis *synthesis, pid_t pid);

@@ -42,7 +42,9 @@ bool cache_has(const char *cache, const struct cache_entry *entry)
 	       (access(path, F_OK) == 0 || errno == ENOTDIR);
 }
 
-/* Another process's path, made relative, with no part that could lead out or into our own folders.
+/*
+ * Another process's path, made relative, with no part that could lead out or into our own
+ * folders.
  */
 static int clean_path(char clean[PATH_MAX], const char *path)
 {

@@ -6,7 +6,9 @@
 #define NAME_ALIGNMENT 64
 #define NAME_SIZE_MAX 4032 /* perf has PATH_MAX bytes for it */
 
-/* Then the path. After that, at a multiple of 8, NOTE_MAGIC, a u64 count and namesakes may follow.
+/*
+ * Then the path. After that, at a multiple of 8, NOTE_MAGIC, a u64 count and namesakes may
+ * follow.
  */
 struct stored_entry {
 	struct perf_event_header header;

@@ -44,7 +44,9 @@ static void take_path(struct modules *modules, const struct map *places, const c
 		memcpy(modules->items[place].path, path, sizeof(path));
 }
 
-/* perf takes a module's symbols from kallsyms only if it happens to have read the kernel's first.
+/*
+ * perf takes a module's symbols from kallsyms only if it happens to have read the kernel's
+ * first.
  */
 static void find_paths(struct modules *modules)
 {
@@ -86,8 +88,10 @@ void modules_list(struct modules *modules, bool with_ids)
 		return;
 	find_paths(modules);
 	qsort(modules->items, modules->count, sizeof(struct module), compare_addresses);
-	/* Since Linux 6.4 the size includes data that lies elsewhere, so texts would seem to
-	 * overlap. */
+	/*
+	 * Since Linux 6.4 the size includes data that lies elsewhere, so texts would seem
+	 * to overlap.
+	 */
 	for (size_t i = 1; i < modules->count; i++)
 		modules->items[i - 1].size =
 			MIN(modules->items[i - 1].size,

@@ -34,8 +34,7 @@ struct crew {
 	size_t member_count;
 	struct shift_setup shift_setup;
 	struct shift shift; /* for the piece that writers work on, or are switching to */
-	struct shift previous_shift; /* for the piece before; the caller frees it when it has no
-				    flushers running */
+	struct shift previous_shift; /* the caller frees it once its flushers have stopped */
 	int ack_fds[2];
 	size_t starting, writers_running, reports_owed, switches_owed;
 	bool is_stopping;

@@ -6,8 +6,8 @@
 #include "writer/snapshot.h"
 #include "writer/soft_ring.h"
 
-#define RUN_SIZE \
-	(256 * KIB) /* from one ring at a time: its samples are alike, and compress together */
+/* From one ring at a time: its samples are alike, and compress together. */
+#define RUN_SIZE (256 * KIB)
 #define PASS_SIZE MIB
 #define PREFETCH_DISTANCE 1024
 #define LOSS_REPORT_GAP (50 * MILLISECOND)
@@ -338,7 +338,9 @@ enum drain_state drain_pass(struct drain *drain, uint64_t now)
 
 void drain_flush(struct drain *drain, uint64_t now, bool is_urgent)
 {
-	/* Some kernels drop timer samples without a record of it, so a busy ring is asked anyway.
+	/*
+	 * Some kernels drop timer samples without a record of it, so a busy ring is asked
+	 * anyway.
 	 */
 	vec_for_each(lane, &drain->lanes) {
 		lane->may_have_loss |=

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "event/syscall.h"
 
-#define RING_SIZE \
-	(256 * KIB) /* a tracking ring is no larger, gets the same records, and wakes writers */
+/* A tracking ring is no larger, gets the same records, and wakes the writers. */
+#define RING_SIZE (256 * KIB)
 #define SWEEPS_MAX 16
 
 /* Pids are reused, so an entry has the time of the last birth and the answer before and since. */
@@ -58,8 +58,10 @@ void family_catch_up(struct family *family)
 	size_t known = SIZE_MAX;
 
 	pthread_mutex_lock(&family->lock);
-	/* A birth may be found after its parent's ring was passed; a sweep with no news rules that
-	 * out. */
+	/*
+	 * A birth may be found after its parent's ring was passed; a sweep with no news
+	 * rules that out.
+	 */
 	for (int sweep = 0; sweep < SWEEPS_MAX && known != family->births.count; sweep++) {
 		known = family->births.count;
 		vec_for_each(ring, &family->rings)
@@ -111,8 +113,8 @@ int family_open(struct family *family, const struct target *target, const struct
 
 	*family = (struct family){ .channels.events = &family->events };
 	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setprotocol(
-		&attributes, PTHREAD_PRIO_INHERIT); /* some writers may have stepped down */
+	/* Some writers may have stepped down from real time. */
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
 	pthread_mutex_init(&family->lock, &attributes);
 	pthread_mutexattr_destroy(&attributes);
 	family->members = node_memory_map(PID_LIMIT * sizeof(*family->members), -1);

@@ -38,7 +38,9 @@ static void write_records(struct flusher *flusher, const void *records, size_t s
 			     &flusher->unwritten);
 }
 
-/* A marker tells readers that nothing after it is older than the newest record before the last one.
+/*
+ * A marker tells readers that nothing after it is older than the newest record before the
+ * last one.
  */
 static void end_round_if_safe(struct flusher *flusher, const struct block *block)
 {
@@ -92,8 +94,10 @@ static void *run_flusher(void *argument)
 	settle_in(&flusher->setup);
 	while (!is_last_time) {
 		eventfd_read(flusher->wake_fd, &wakeups);
-		/* Acquire, against flusher_stop(): the last blocks were queued before the flag was
-		 * set. */
+		/*
+		 * Acquire, against flusher_stop(): the last blocks were queued before the
+		 * flag was set.
+		 */
 		is_last_time = __atomic_load_n(&flusher->should_stop, __ATOMIC_ACQUIRE);
 		write_queue(flusher);
 	}

@@ -12,7 +12,9 @@ struct flusher_setup {
 	struct sink *sink; /* the thread's, from flusher_start() until flusher_join() */
 	hwloc_const_bitmap_t affinity; /* NULL to keep ours */
 	bool keeps_priority;
-	/* All writers share a single file or a pipe, which then needs round markers. 0 otherwise.
+	/*
+	 * All writers share a single file or a pipe, which then needs round markers. 0
+	 * otherwise.
 	 */
 	size_t funnelled_writers;
 	bool omits_rounds; /* because side band or snapshots will come at the end */

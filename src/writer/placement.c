@@ -50,7 +50,9 @@ static int schedule_realtime(int priority)
 		(struct scheduling){ .policy = SCHED_FIFO, .priority = (uint32_t)priority });
 }
 
-/* Since Linux 6.12 a thread with a short slice preempts others when it wakes. Older ones ignore it.
+/*
+ * Since Linux 6.12 a thread with a short slice preempts others when it wakes. Older ones
+ * ignore it.
  */
 static int schedule_fair(int nice)
 {
@@ -117,7 +119,9 @@ void priority_account(struct priority *priority, uint64_t slept_at, uint64_t wok
 	priority->window_idle += woke_at - slept_at;
 	if (!priority->realtime || window < BUSY_WINDOW)
 		return;
-	/* Real time without a pause would starve the flusher, the job and the kernel's own threads.
+	/*
+	 * Real time without a pause would starve the flusher, the job and the kernel's own
+	 * threads.
 	 */
 	if (!priority->has_stepped_down && priority->window_idle < window / 20)
 		priority->has_stepped_down = schedule_fair(priority->inherited_nice) == 0;

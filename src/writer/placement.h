@@ -18,11 +18,15 @@ struct priority {
 
 int placement_bind(pthread_t thread, hwloc_const_bitmap_t cpus);
 
-/* `wish` is -r: a SCHED_FIFO priority, 0 to stay as we are, or PRIORITY_AUTOMATIC for the best
- * allowed. */
+/*
+ * `wish` is -r: a SCHED_FIFO priority, 0 to stay as we are, or PRIORITY_AUTOMATIC for the
+ * best allowed.
+ */
 int priority_take(struct priority *priority, int wish);
 /* The best that is not real-time. */
 void priority_take_fair(struct priority *priority);
-/* Call after each sleep. Leaves real time while the thread is never idle, and returns to it after.
+/*
+ * Call after each sleep. Leaves real time while the thread is never idle, and returns to
+ * it after.
  */
 void priority_account(struct priority *priority, uint64_t slept_at, uint64_t woke_at);

@@ -24,7 +24,9 @@ static inline struct ring ring_over(struct perf_event_mmap_page *page)
 
 static inline void ring_look(struct ring *ring)
 {
-	/* Acquire: the kernel stores data_head after the records, so all that it covers are whole.
+	/*
+	 * Acquire: the kernel stores data_head after the records, so all that it covers
+	 * are whole.
 	 */
 	ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 }
@@ -41,7 +43,9 @@ static inline size_t ring_backlog(const struct ring *ring)
 	return ring->head - ring->tail;
 }
 
-/* Records are aligned to 8, so no header and no 64-bit field is ever split by the end of the ring.
+/*
+ * Records are aligned to 8, so no header and no 64-bit field is ever split by the end of
+ * the ring.
  */
 static inline const uint8_t *ring_at(const struct ring *ring, size_t offset)
 {

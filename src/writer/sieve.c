@@ -82,7 +82,7 @@ bool sieve_keeps(struct sieve *sieve, struct lane *lane, const uint8_t *record)
 		return keeps_sample(sieve, lane, record);
 	if (!sieve->setup.family || !is_about_a_task(type))
 		return true;
-	record_fields_read(lane->sources->layout, record,
-			   &fields); /* tracking events share a layout */
+	/* Tracking events share a layout. */
+	record_fields_read(lane->sources->layout, record, &fields);
 	return family_has(sieve->setup.family, (uint32_t)fields.pid, fields.time);
 }

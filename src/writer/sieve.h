@@ -1,5 +1,7 @@
-/* After attaching, or with --exclude-perf, the rings may hold records that are not to be kept. Most
- * recordings need no sieve. */
+/*
+ * After attaching, or with --exclude-perf, the rings may hold records that are not to be
+ * kept. Most recordings need no sieve.
+ */
 #pragma once
 
 #include "writer/family.h"

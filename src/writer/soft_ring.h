@@ -1,5 +1,7 @@
-/* A ring in our own memory, laid out like the kernel's so that ring.h reads it. One thread fills
- * it. */
+/*
+ * A ring in our own memory, laid out like the kernel's so that ring.h reads it. One thread
+ * fills it.
+ */
 #pragma once
 
 #include "writer/ring.h"

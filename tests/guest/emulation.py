@@ -9,9 +9,6 @@ from pathlib import Path
 
 from support import BUILD, SOURCE, TRACEPOINT, script
 
-EMULATOR_FAULT = 124  # see tools/guest
-ATTEMPTS = 3
-
 
 def boot(*arguments, prepare=None):
     """For a fixture. The tests then run in the folder of the results."""
@@ -20,18 +17,14 @@ def boot(*arguments, prepare=None):
         XDG_CACHE_HOME=str(BUILD / "cache"),
     )
     chosen = shlex.split(os.environ.get("GUEST_FLAGS", ""))
-    for attempt in range(1, ATTEMPTS + 1):
-        with tempfile.TemporaryDirectory(prefix="perfstream-guest-") as folder:
-            os.chdir(folder)
-            os.environ["HOME"] = folder
-            if prepare:
-                prepare()
-            guest = subprocess.run([SOURCE / "tools/guest", "-s3000", *chosen, *arguments])
-            if guest.returncode != EMULATOR_FAULT or attempt == ATTEMPTS:
-                guest.check_returncode()
-                yield
-                os.chdir("/")
-                return
+    with tempfile.TemporaryDirectory(prefix="perfstream-guest-") as folder:
+        os.chdir(folder)
+        os.environ["HOME"] = folder
+        if prepare:
+            prepare()
+        subprocess.run([SOURCE / "tools/guest", "-s3000", *chosen, *arguments], check=True)
+        yield
+        os.chdir("/")
 
 
 def log(name, status=0):

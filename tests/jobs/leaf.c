@@ -1,4 +1,6 @@
-/* Spins in a function that has no frame, so that on arm64 only the link register knows its caller.
+/*
+ * Spins in a function that has no frame, so that on arm64 only the link register knows its
+ * caller.
  */
 #include <stdlib.h>
 
