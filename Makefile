@@ -40,7 +40,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes -
 SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 OWN_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc $(PACKAGE_CFLAGS) \
 	$(foreach part,LIBPFM LIBELF LIBBPF LIBDEBUGINFOD LIBDW LIBIBERTY,$(call if_built,$(part),-DHAVE_$(part))) \
-	-DWAITS_OBJECT='"$(BUILD)/src/offcpu/waits.bpf"' \
+	-DWAITS_OBJECT='"$(BUILD)/src/offcpu/waits.bpf"' -DPAGE_SCRIPT='"$(BUILD)/src/report/page.js"' \
 	-DBUILT_WITH='" liburcu hwloc zstd libnuma $(OPTIONAL)"'
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) -pthread $(CFLAGS)
 LINK = $(CC) $(SANITIZERS) -pthread $(CFLAGS) -Wl,--as-needed $(LDFLAGS)
@@ -73,7 +73,10 @@ $(BUILD)/%.bpf: %.bpf.c Makefile | $(filter setup,$(MAKECMDGOALS))
 
 $(BUILD)/src/offcpu/tracer.o: $(BUILD)/src/offcpu/waits.bpf
 
-$(BUILD)/src/report/page.o: $(addprefix src/report/page.,html css js)
+$(BUILD)/src/report/page.js: $(patsubst %,src/report/page/%.js,common verdict flame search table ranks timeline main)
+	$(Q)mkdir -p $(@D) && cat $^ >$@
+
+$(BUILD)/src/report/page.o: $(BUILD)/src/report/page.js $(addprefix src/report/page/,body.html style.css)
 
 $(BUILD)/perfstream: $(CLI_OBJECTS) $(CORE_OBJECTS)
 	$(call say,LINK)

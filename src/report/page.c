@@ -1,4 +1,4 @@
-/* One HTML file: page.html with its style and script, and the report as JSON. */
+/* One HTML file: the body, style and script from page/, and the report as JSON. */
 #include "base/clock.h"
 #include "base/embed.h"
 #include "report/report.h"
@@ -8,9 +8,9 @@
 #define NODES_MIN 2000
 #define TABLE_ROWS 1000 /* by self weight; as many again may be there for their total */
 
-EMBED(page_body, "src/report/page.html");
-EMBED(page_style, "src/report/page.css");
-EMBED(page_script, "src/report/page.js");
+EMBED(page_body, "src/report/page/body.html");
+EMBED(page_style, "src/report/page/style.css");
+EMBED(page_script, PAGE_SCRIPT);
 
 struct page {
 	const struct report *report;
