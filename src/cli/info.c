@@ -35,6 +35,7 @@ static int describe_folder(const char *path, struct json *json, struct error *er
 	struct roll roll;
 	int err = roll_take(&roll, path, true, error);
 
+	roll_log_left_out(&roll.left_out);
 	if (!err && json) {
 		roll_put_json(&roll, json);
 	} else if (!err) {

@@ -46,13 +46,18 @@ int take_ranks(const struct option_use *use)
 	return 0;
 }
 
-const char *record_batch_default_output(const struct launch *launch)
+/* Each launch of a job gets a folder of its own, or a third would delete the first's recordings. */
+const char *record_batch_default_output(struct record_settings *settings)
 {
+	const struct launch *launch = &settings->record.launch;
+
 	if (!launch->is_task)
 		return NULL;
-	if (!launch->job[0])
-		return "perf-job/rank-%r.data";
-	return launch->step[0] ? "perf-%j.%q{SLURM_STEP_ID}/rank-%r.data" : "perf-%j/rank-%r.data";
+	if (!launch->run_variable)
+		return launch->job[0] ? "perf-%j/rank-%r.data" : "perf-job/rank-%r.data";
+	snprintf(settings->default_output, sizeof(settings->default_output),
+		 "perf-%%j.%%q{%s}/rank-%%r.data", launch->run_variable);
+	return settings->default_output;
 }
 
 static int fill_path(struct record_settings *settings, const char *option, const char **path,

@@ -41,12 +41,13 @@ static void choose_scope(struct record_settings *settings)
  * Like perf, write to a pipe that is waiting on standard output. A launcher's pipe is not
  * waiting.
  */
-static void choose_output(struct record_options *options)
+static void choose_output(struct record_settings *settings)
 {
+	struct record_options *options = &settings->record;
 	struct stat out;
 
 	if (!options->output)
-		options->output = record_batch_default_output(&options->launch);
+		options->output = record_batch_default_output(settings);
 	if (options->output)
 		return;
 	options->output =
@@ -149,7 +150,7 @@ static int reconcile(struct record_settings *settings, struct error *error)
 	err = check_pairs(settings, error);
 	settings->record.as_directory |=
 		settings->record.side_band.kcore || settings->record.build_ids.bundle;
-	choose_output(&settings->record);
+	choose_output(settings);
 	if (!err)
 		err = record_batch_fill_paths(settings, error);
 	if (!err)

@@ -11,6 +11,7 @@ struct record_settings {
 	double max_loss; /* in percent; negative for no limit */
 	bool dry_run;
 	bool is_left_out; /* by --ranks */
+	char default_output[64];
 	/* Empty unless the option was a template. */
 	char filled_output[PATH_MAX], filled_summary[PATH_MAX], filled_scratch[PATH_MAX];
 	bool quiet, verbose;
@@ -45,7 +46,7 @@ int record_symbols_reconcile(struct record_options *options, struct error *error
 /* record_rotation.c, once the events and the output are known. */
 int record_rotation_reconcile(struct record_options *options, struct error *error);
 /* record_batch.c. The default is a template, or NULL outside a launcher. */
-const char *record_batch_default_output(const struct launch *launch);
+const char *record_batch_default_output(struct record_settings *settings);
 int record_batch_fill_paths(struct record_settings *settings, struct error *error);
 int record_batch_check(const struct record_options *options, struct error *error);
 /* Only for templates: in a plain path a missing folder is more likely a typing error. */

@@ -7,6 +7,7 @@
 #include "cli/bar.h"
 #include "cli/digest.h"
 #include "cli/perfconfig.h"
+#include "cli/roll_view.h"
 #include "cli/selection_options.h"
 #include "cli/text_file.h"
 #include "report/lineup.h"
@@ -174,6 +175,7 @@ static int read_all(struct report *report, struct report_settings *settings, str
 {
 	const struct lineup *lineup = &settings->lineup;
 
+	roll_log_left_out(&lineup->left_out);
 	if (note_missing_ranks(&report->verdict, lineup->missing))
 		return fail_memory(error);
 	vec_for_each(entry, &lineup->entries) {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/cpus.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -139,4 +140,10 @@ void roll_put_json(const struct roll *roll, struct json *json)
 	json_close(json, ']');
 	json_close(json, '}');
 	free_verdict(&verdict);
+}
+
+void roll_log_left_out(const struct strings *paths)
+{
+	vec_for_each(path, paths)
+		log_note("%s is left out: it is a merge of a recording in the same folder", *path);
 }

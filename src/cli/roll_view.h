@@ -6,3 +6,4 @@
 
 void roll_print(const struct roll *roll);
 void roll_put_json(const struct roll *roll, struct json *json);
+void roll_log_left_out(const struct strings *paths);

@@ -31,6 +31,7 @@ struct note_header {
 
 #define START_LOSS_IS_EXACT 1u
 #define START_HAS_OWN_FILES 2u /* writer N has the file data.N */
+#define START_IS_MERGED 4u /* its records are copies of those of other recordings */
 
 /* Then the layout, as text. */
 struct note_start {

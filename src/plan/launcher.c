@@ -79,26 +79,24 @@ static void read_rank(struct launch *launch)
 	}
 }
 
-static const char *first_set(const char *const *names, size_t count, const char *otherwise)
+static const char *first_set(const char *const *names, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (variable(names[i])[0])
-			return variable(names[i]);
-	return otherwise;
+			return names[i];
+	return NULL;
 }
 
 void launch_read(struct launch *launch)
 {
-	*launch = (struct launch){ .rank = -1 };
+	const char *job = first_set(job_variables, ARRAY_SIZE(job_variables));
+	const char *mpi_run = first_set(run_variables, ARRAY_SIZE(run_variables));
+	const char *run = is_started_by_slurm() ? "SLURM_STEP_ID" : mpi_run;
+
+	*launch = (struct launch){ .rank = -1, .run_variable = job ? run : NULL };
 	read_rank(launch);
-	snprintf(launch->run, sizeof(launch->run), "%s",
-		 first_set(run_variables, ARRAY_SIZE(run_variables), ""));
-	snprintf(launch->job, sizeof(launch->job), "%s",
-		 first_set(job_variables, ARRAY_SIZE(job_variables), launch->run));
-	if (!is_started_by_slurm())
-		return;
-	snprintf(launch->step, sizeof(launch->step), "%s", variable("SLURM_STEP_ID"));
-	snprintf(launch->run, sizeof(launch->run), "%s", launch->step);
-	if (!launch->ranks)
+	snprintf(launch->job, sizeof(launch->job), "%s", variable(job ? job : mpi_run));
+	snprintf(launch->run, sizeof(launch->run), "%s", variable(run));
+	if (!launch->ranks && is_started_by_slurm())
 		launch->ranks = largest_count(variable("SLURM_STEP_NUM_TASKS"));
 }

@@ -117,7 +117,7 @@ static void put_note(struct merge *merge, const struct item *item)
 {
 	size_t flags_offset =
 		merge->round.size + sizeof(struct note_header) + offsetof(struct note_start, flags);
-	uint32_t flags = series_first(merge->series)->story.start.flags & ~START_HAS_OWN_FILES;
+	uint32_t flags = series_first(merge->series)->story.start.flags;
 
 	if (item->note.kind == NOTE_LOSS)
 		put_loss(merge, item->note);
@@ -125,6 +125,7 @@ static void put_note(struct merge *merge, const struct item *item)
 		buffer_put(&merge->round, item->bytes, item->header.size);
 	if (item->note.kind != NOTE_START)
 		return;
+	flags = (flags & ~START_HAS_OWN_FILES) | START_IS_MERGED;
 	/* A loss has no process, and its time is only near. */
 	flags &= merge->selection ? ~START_LOSS_IS_EXACT : UINT32_MAX;
 	buffer_patch(&merge->round, flags_offset, &flags, sizeof(flags));

@@ -89,6 +89,8 @@ static void take_origin(struct roll_entry *entry, const struct recording *record
 	entry->rank = story_rank(story);
 	entry->rank_count = story->origin.ranks;
 	entry->bytes = recording_size(recording);
+	entry->origin = story->job ? map_hash(&story->origin, sizeof(story->origin)) : 0;
+	entry->is_merged = story->start.flags & START_IS_MERGED;
 }
 
 static void read_whole(struct roll_entry *entry)
@@ -185,6 +187,34 @@ static void absorb(struct roll_entry *sum, struct roll_entry *piece)
 	free_entry(piece);
 }
 
+/* A merge has the origin of its first piece. Until the pieces are joined, each entry has its path.
+ */
+static int leave_out_merges(struct roll *roll)
+{
+	struct map originals = { 0 };
+	size_t kept = 0;
+	int err = 0;
+
+	vec_for_each(entry, &roll->entries)
+		if (entry->origin && !entry->is_merged)
+			err |= map_set(&originals, entry->origin, 0);
+	for (size_t i = 0; i < roll->entries.count; i++) {
+		struct roll_entry *entry = &roll->entries.items[i];
+
+		if (entry->is_merged && map_get(&originals, entry->origin) != MAP_ABSENT) {
+			err |= strings_add(&roll->left_out, entry->path);
+			free(roll->paths.items[i]);
+			free_entry(entry);
+			continue;
+		}
+		roll->paths.items[kept] = roll->paths.items[i];
+		roll->entries.items[kept++] = *entry;
+	}
+	roll->paths.count = roll->entries.count = kept;
+	map_free(&originals);
+	return err;
+}
+
 static void join_pieces(struct roll *roll)
 {
 	struct roll_entry *entries = roll->entries.items, *last = entries;
@@ -234,8 +264,9 @@ int roll_take(struct roll *roll, const char *folder, bool with_totals, struct er
 	if (err || !roll->entries.count)
 		return err;
 	threads_share_work(THREADS_FOR_WAITING, roll->entries.count, call_nth, roll);
+	err = leave_out_merges(roll);
 	join_pieces(roll);
-	return find_missing(roll) ? fail_memory(error) : 0;
+	return err || find_missing(roll) ? fail_memory(error) : 0;
 }
 
 void roll_free(struct roll *roll)
@@ -245,4 +276,5 @@ void roll_free(struct roll *roll)
 	vec_free(&roll->entries);
 	vec_free(&roll->missing);
 	strings_free(&roll->paths);
+	strings_free(&roll->left_out);
 }

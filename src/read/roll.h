@@ -15,6 +15,8 @@ struct roll_entry {
 	int rank;
 	uint32_t rank_count;
 	char *chosen_ranks;
+	uint64_t origin; /* a hash of the moment at which it began; 0 if unknown */
+	bool is_merged;
 	uint64_t samples, lost, bytes, duration;
 	char *damage; /* why it is not complete, or NULL */
 };
@@ -22,6 +24,7 @@ struct roll_entry {
 struct roll {
 	bool has_totals; /* and damage, also of the unfinished, which have to be read for that */
 	struct strings paths;
+	struct strings left_out; /* merges of recordings that are there themselves */
 	VEC(struct roll_entry) entries; /* by job and rank */
 	VEC(int) missing; /* ranks that were to be recorded, if all are of one job */
 };

@@ -23,6 +23,9 @@ static int add_folder(struct lineup *lineup, const char *folder, struct error *e
 	vec_for_each(path, &roll.paths)
 		if (!err && add_recording(lineup, *path, true))
 			err = fail_memory(error);
+	vec_for_each(path, &roll.left_out)
+		if (!err && strings_add(&lineup->left_out, *path))
+			err = fail_memory(error);
 	vec_for_each(rank, &roll.missing)
 		hwloc_bitmap_set(lineup->missing, (unsigned)*rank);
 	roll_free(&roll);
@@ -81,6 +84,7 @@ bool lineup_has_many_ranks(const struct lineup *lineup)
 void lineup_free(struct lineup *lineup)
 {
 	strings_free(&lineup->paths);
+	strings_free(&lineup->left_out);
 	vec_free(&lineup->entries);
 	hwloc_bitmap_free(lineup->missing);
 }

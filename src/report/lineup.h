@@ -13,6 +13,7 @@ struct lineup_entry {
 
 struct lineup {
 	struct strings paths;
+	struct strings left_out; /* as in a roll */
 	VEC(struct lineup_entry) entries; /* by rank, and then as they were given */
 	hwloc_bitmap_t missing; /* ranks that a folder lacks, and no other path has */
 };

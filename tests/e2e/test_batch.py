@@ -44,7 +44,7 @@ OPEN_MPI = {"OMPI_COMM_WORLD_RANK": 3, "OMPI_COMM_WORLD_SIZE": 6, "OMPI_MCA_ess_
     [
         (STEP, "perf-77.2/rank-5.data", ("77", 5, 8)),
         ({**STEP, "PMIX_RANK": 5}, "perf-77.2/rank-5.data", ("77", 5, 8)),
-        ({**STEP, **OPEN_MPI}, "perf-77/rank-3.data", ("77", 3, 6)),
+        ({**STEP, **OPEN_MPI}, "perf-77.99/rank-3.data", ("77", 3, 6)),
         (OPEN_MPI, "perf-99/rank-3.data", ("99", 3, 6)),
         ({"PMI_RANK": 1, "PMI_SIZE": 2}, "perf-job/rank-1.data", (None, 1, 2)),
         ({"PMIX_RANK": 4, "PMIX_NAMESPACE": "a/b@1"}, "perf-a_b@1/rank-4.data", ("a/b@1", 4, None)),
@@ -266,10 +266,24 @@ def test_folder_names_the_ranks_in_trouble(start, form):
     assert samples("job/4.data") == 0
 
 
+@pytest.mark.parametrize("form", [(), ("--threads",)])
+def test_merge_beside_its_input_is_not_counted_again(form):
+    for number in range(2):
+        record(*form, "-o", "job/%r.data", *breakpoint_event(), "calls", 7, env=rank(number, 2))
+        merge(f"job/{number}.data", "-o", f"job/{number}.flat")
+    assert (info("job")["samples"], info("job")["recordings"]) == (14, 2)
+    result = run("perfstream", "report", "job")
+    assert "2 recordings, complete: 14 samples" in result.stdout
+    assert "job/0.flat is left out" in result.stderr
+    run("rm", "-r", "job/1.data")
+    assert [row["path"] for row in info("job")["ranks"]] == ["job/0.data", "job/1.flat"]
+
+
 def test_folder_of_other_recordings():
     os.mkdir("runs")
     record("--threads", *breakpoint_event(), "calls", 20)
     merge(OUT, "-o", "runs/merged")
+    record("--threads", *breakpoint_event(), "calls", 20)
     run(
         os.environ.get("PERF", "perf"),
         "record",

@@ -196,10 +196,17 @@ static void doubled_events_give_one_sample_each(void **state)
 		uint64_t id, tid;
 		bool is_kept;
 	} samples[] = {
-		{ 1, 50, true }, { 2, 50, false }, { 3, 50, true }, /* another event */
-		{ 2, 51, true }, { 1, 51, false }, { 1, 50, true }, { 2, 50, false },
-		{ 2, 50, true }, { 2, 50, true }, /* a new thread with that tid, and only the second
-						     id */
+		{ 1, 50, true },
+		{ 2, 50, false },
+		/* Another event. */
+		{ 3, 50, true },
+		{ 2, 51, true },
+		{ 1, 51, false },
+		{ 1, 50, true },
+		{ 2, 50, false },
+		/* A new thread with that tid, and only the second id. */
+		{ 2, 50, true },
+		{ 2, 50, true },
 	};
 	struct sieve sieve;
 
