@@ -40,8 +40,10 @@ check-e2e: tested-programs
 WITH_ASAN = --no-print-directory BUILD=$(BUILD)/asan SANITIZE=address,undefined
 WITH_TSAN = --no-print-directory BUILD=$(BUILD)/tsan SANITIZE=thread
 
-asan-programs:
+sanitized-programs:
 	$(Q)$(MAKE) $(WITH_ASAN) tested-programs $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%)
+	$(Q)$(MAKE) $(WITH_TSAN) tested-programs
+	$(Q)$(MAKE) --no-print-directory fuzzers
 
 check-asan: ## the same under AddressSanitizer and UBSan
 	$(Q)$(MAKE) $(WITH_ASAN) check
@@ -86,4 +88,4 @@ fuzz-%: fuzzers $(BUILD)/perfstream $(BUILD)/jobs/calls
 fuzz: $(FUZZERS:%=fuzz-%) ## run each fuzzer for FUZZ_SECONDS, ten minutes unless set
 
 .PHONY: check check-unit check-e2e check-asan check-tsan check-guest check-huge check-arm64 \
-	check-slurm stress fuzzers fuzz tested-programs asan-programs
+	check-slurm stress fuzzers fuzz tested-programs sanitized-programs
