@@ -26,8 +26,11 @@ def leaves(*arguments, **options):
     return found
 
 
-def name_of_frame(line):
-    symbol, binary = re.fullmatch(r"\s*[0-9a-f]+ (.*) \((.*)\)", line).groups()
+def name_of_frame(line, is_caller):
+    """None for a return address at a function's start: its call is in whatever lies before."""
+    symbol, offset, binary = re.fullmatch(r"\s*\w+ (.*?)(\+0x\w+)? \((.*)\)", line).groups()
+    if is_caller and offset == "+0x0":
+        return None
     if symbol != "[unknown]":
         return symbol
     binary = binary.replace("kernel.kallsyms", "kernel")
@@ -36,7 +39,7 @@ def name_of_frame(line):
 
 def script_with_stacks(path):
     """New versions demangle with parameters, so that is done here. Old ones mark a cut stack."""
-    fields = ("-F", "comm,ip,sym,dso", "--no-inline", "--no-demangle", "--max-stack=1024")
+    fields = ("-F", "comm,ip,sym,symoff,dso", "--no-inline", "--no-demangle", "--max-stack=1024")
     text = perf("script", *fields, path=path)
     text = re.sub(r"\tffffffffffffffff \[unknown\].*\n", "", text)
     return run("c++filt", "--no-params", "--no-verbose", input=text).stdout
@@ -46,5 +49,26 @@ def folded_by_perf(path=OUT):
     found = collections.Counter()
     for block in script_with_stacks(path).strip("\n").split("\n\n"):
         comm, *frames = block.strip("\n").split("\n")
-        found[(comm.strip(), *map(name_of_frame, reversed(frames)))] += 1
+        in_kernel = sum("kernel.kallsyms" in frame for frame in frames)
+        names = [name_of_frame(frame, i not in (0, in_kernel)) for i, frame in enumerate(frames)]
+        found[(comm.strip(), *reversed(names))] += 1
     return found
+
+
+def is_part_of(theirs, ours):
+    """perf gives up in an epilogue, and drops a chain that has garbage in it."""
+    pairs = zip(reversed(theirs[1:]), reversed(ours[1:]))
+    return (
+        theirs[0] == ours[0]
+        and len(theirs) <= len(ours)
+        and all(their in (None, our) for their, our in pairs)
+    )
+
+
+def contradictions(ours, theirs):
+    """How many of our samples differ from perf's in a frame that perf has an answer for."""
+    unmatched = list((ours - theirs).elements())
+    for stack in sorted((theirs - ours).elements(), key=len, reverse=True):
+        if match := next((our for our in unmatched if is_part_of(stack, our)), None):
+            unmatched.remove(match)
+    return len(unmatched)

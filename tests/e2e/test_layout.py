@@ -121,9 +121,9 @@ def test_writer_that_never_rests_leaves_real_time_until_it_does(start):
     wait_until(lambda: os.sched_getparam(writer).sched_priority == 1)
 
 
-@pytest.mark.root
 def test_idle_writers_hardly_wake():
-    record("-a", "--threads", "-B", "-e", "cpu-clock", "-F99", "--duration", 2)
+    """Not with -a, where any program that starts on the machine causes a flush."""
+    record("--threads", "-B", "-e", "cpu-clock", "-F99", "sleep", 3)
     summary = info()
     for writer in summary["writers"]:
         assert writer["wakeups"] <= 3 * summary["duration_seconds"] + 3

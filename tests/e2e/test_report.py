@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from reporting import folded, folded_by_perf, leaves, report
+from reporting import contradictions, folded, folded_by_perf, leaves, report
 
 from support import (
     BUILD, DWARF, GETPPID, IS_SANITIZED, OUT, PERF, SOURCE, TRACEPOINT, breakpoint_event,
@@ -61,7 +61,8 @@ def test_stacks_agree_with_perf(program, method):
     ours, theirs = folded(), folded_by_perf()
     total = info()["samples"]
     assert ours.total() == theirs.total() == total > 500
-    assert (ours - theirs).total() <= total / 100
+    assert contradictions(ours, theirs) <= total / 100
+    assert (ours - theirs).total() <= total / 20
 
 
 @pytest.mark.threads
