@@ -122,7 +122,7 @@ def other_scenarios(programs: Path) -> list[Scenario]:
         Scenario(
             "idle",
             ("-a", "-e", "cpu-clock"),
-            ("sleep", "4"),
+            ("sleep", "10"),  # the job's own start wakes a writer for each map
             absolute_targets={"wakeups_per_second": 5},
             needs_root=True,
         ),

@@ -122,7 +122,7 @@ def test_writer_that_never_rests_leaves_real_time_until_it_does(start):
 
 
 def test_idle_writers_hardly_wake():
-    """Not with -a, where any program that starts on the machine causes a flush."""
+    """Not with -a, where whatever else runs on the machine fills the side band's rings."""
     record("--threads", "-B", "-e", "cpu-clock", "-F99", "sleep", 3)
     summary = info()
     for writer in summary["writers"]:
