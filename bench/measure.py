@@ -64,10 +64,20 @@ def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
-def lost_samples(scenario: Scenario, summary: dict[str, Any]) -> int:
+def has_overflowed(perf: str, output: Path) -> bool:
+    command = (perf, "report", "--stats", "--force", "-i", str(output))
+    return " LOST events:" in subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
+
+
+def lost_samples(
+    recorder: Recorder, scenario: Scenario, summary: dict[str, Any], output: Path
+) -> int:
     """Against the truth, or else as recorded. Ticks that the kernel skips are not counted."""
     if scenario.truth is not None:
         return scenario.truth - int(summary["samples"])
+    # perf's totals name no cause, but a ring that was full leaves a record.
+    if not summary["writers"] and not has_overflowed(recorder.command[0], output):
+        return 0
     return int(summary["lost"] - summary["lost_by_cause"]["dropped_by_kernel"])
 
 
@@ -89,8 +99,8 @@ def measure(
         if recorder.discards
         else read_summary(programs, output)
     )
+    kept, lost = summary["samples"], lost_samples(recorder, scenario, summary, output)
     remove(output)
-    kept, lost = summary["samples"], lost_samples(scenario, summary)
     metrics = {
         "samples": kept,
         "lost_percent": 100 * lost / max(kept + lost, 1),

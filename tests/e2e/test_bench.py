@@ -1,12 +1,13 @@
 """The harness works and counts truly. No time is asserted."""
 
+import importlib
 import json
 import sys
 import xml.dom.minidom
 
 import pytest
 
-from support import BUILD, IS_SANITIZED, PERF, SOURCE, run
+from support import BUILD, CPUS, IS_SANITIZED, OUT, PERF, SOURCE, breakpoint_event, run
 
 
 @pytest.mark.threads
@@ -23,3 +24,13 @@ def test_race_writes_its_results(folder):
     assert [len(entry["runs"]) for entry in scenario["recorders"].values()] == [2, 2]
     assert scenario["ratios"]["wall_ms"] > 0 and "target: wall_ms ratio" in result.stdout
     assert xml.dom.minidom.parse("bench.svg").documentElement.tagName == "svg"
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="the harness is the same for every build")
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_perf_is_charged_only_for_a_ring_that_was_full(is_stopped, monkeypatch):
+    monkeypatch.syspath_prepend(SOURCE / "bench")
+    stall = "kill -STOP $PPID; calls 5000; kill -CONT $PPID; sleep 0.5; " * is_stopped
+    job = ("taskset", "-c", CPUS[0], "sh", "-c", stall + "calls 9")
+    run(PERF, "record", "-o", OUT, "-BN", "-m16", *breakpoint_event(), *job)
+    assert importlib.import_module("measure").has_overflowed(PERF, OUT) == is_stopped
