@@ -51,12 +51,15 @@ def run_timed(prefix: tuple[str, ...], scenario: Scenario, programs: Path, work:
     )
 
 
-def read_summary(programs: Path, path: Path) -> dict[str, Any]:
-    command = (str(programs / "perfstream"), "info", "--json", str(path))
+def output_of(*command: str | Path) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         raise RunFailed(result.stderr.strip())
-    return dict(json.loads(result.stdout))
+    return result.stdout
+
+
+def read_summary(programs: Path, path: Path) -> dict[str, Any]:
+    return dict(json.loads(output_of(programs / "perfstream", "info", "--json", path)))
 
 
 def remove(path: Path) -> None:
@@ -65,8 +68,7 @@ def remove(path: Path) -> None:
 
 
 def has_overflowed(perf: str, output: Path) -> bool:
-    command = (perf, "report", "--stats", "--force", "-i", str(output))
-    return " LOST events:" in subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
+    return " LOST events:" in output_of(perf, "report", "--stats", "--force", "-i", output)
 
 
 def lost_samples(
@@ -75,10 +77,11 @@ def lost_samples(
     """Against the truth, or else as recorded. Ticks that the kernel skips are not counted."""
     if scenario.truth is not None:
         return scenario.truth - int(summary["samples"])
+    lost = int(summary["lost"] - summary["lost_by_cause"]["dropped_by_kernel"])
     # perf's totals name no cause, but a ring that was full leaves a record.
-    if not summary["writers"] and not has_overflowed(recorder.command[0], output):
+    if lost and not summary["writers"] and not has_overflowed(recorder.command[0], output):
         return 0
-    return int(summary["lost"] - summary["lost_by_cause"]["dropped_by_kernel"])
+    return lost
 
 
 def measure(
