@@ -80,7 +80,10 @@ def test_perfs_directory_needs_little_memory_and_no_temporary_file(level):
     options = ("--no-bpf-event", "-B", "-m16M", "-o", OUT, "--threads", *GETPPID, *DWARF)
     run(PERF, "record", *options, *level, "calls", 12000, "-t2", "-p", "-r10000")
     result = run("prlimit", "--as=100000000", "env", "TMPDIR=/nowhere", "dump", "-q", OUT)
-    assert result.stdout.startswith(f"samples {samples()} late 0 ") and samples() > 4000
+    kept = samples()
+    assert result.stdout.startswith(f"samples {kept} late 0 ") and kept > 4000
+    # Only with -z may perf leave out the end of its recording.
+    assert level or result.stdout == f"samples {kept} late 0 damage none\n"
 
 
 @pytest.mark.root
