@@ -317,6 +317,7 @@ static int make_parts(struct collector *collector, const struct collector_setup 
 	collector->wants_kernel = setup->sees_kernel;
 	collector->has_kcore = setup->has_kcore;
 	collector->maps_have_ids = setup->style.build_ids;
+	collector->jit.started_at = clock_read(CLOCK_REALTIME);
 	collector->jit_records.style = setup->style;
 	collector->recording_path = strdup(setup->recording_path);
 	collector->vmlinux = ids->vmlinux ? realpath(ids->vmlinux, NULL) : NULL;

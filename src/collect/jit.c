@@ -13,7 +13,11 @@ static void follow(struct jit *jit, pid_t pid)
 	struct jit_process process = { .pid = pid, .fd = -1 };
 
 	if (map_get(&jit->places, (uint64_t)pid) != MAP_ABSENT ||
-	    jit->processes.count == PROCESSES_MAX || !jit_place_find(&process.place, pid))
+	    jit->processes.count == PROCESSES_MAX)
+		return;
+	/* A short job can end while its record is in the ring, or while we copy a large file. */
+	if (!jit_place_find(&process.place, pid) &&
+	    !jit_place_find_left_behind(&process.place, pid, jit->started_at))
 		return;
 	if (vec_add(&jit->processes, process))
 		file_close(&process.place.folder);

@@ -19,6 +19,7 @@ struct jit_process {
 
 /* All zeros is an empty one. The collector's thread uses it. */
 struct jit {
+	uint64_t started_at; /* of the recording, on the wall clock */
 	size_t seen; /* of the anonymous mappings */
 	VEC(struct jit_process) processes;
 	struct map places; /* by pid */

@@ -38,6 +38,23 @@ bool jit_place_find(struct jit_place *place, pid_t pid)
 	return place->folder >= 0;
 }
 
+bool jit_place_find_left_behind(struct jit_place *place, pid_t pid, uint64_t since)
+{
+	int map;
+
+	*place = (struct jit_place){
+		.folder = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC),
+		.pid = pid,
+		.owner = geteuid(),
+		.started_at = since,
+	};
+	map = jit_map_open(place);
+	if (map < 0)
+		file_close(&place->folder);
+	file_close(&map);
+	return place->folder >= 0;
+}
+
 int jit_map_open(const struct jit_place *place)
 {
 	struct stat status;

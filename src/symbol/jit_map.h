@@ -16,6 +16,11 @@ struct jit_place {
 /* Whether a mapping of this name is one for which perf turns to a JIT map. */
 bool jit_may_be_in(const char *path);
 bool jit_place_find(struct jit_place *place, pid_t pid);
+/*
+ * For a process that has ended: our own /tmp, if it has a map for that pid that our user wrote
+ * after `since`.
+ */
+bool jit_place_find_left_behind(struct jit_place *place, pid_t pid, uint64_t since);
 /* Whether it was last written before that time, and so by an earlier process with the same pid. */
 bool jit_map_is_stale(int fd, uint64_t started_at);
 /* A descriptor for a regular file of the process's owner that is not stale, or -1. */

@@ -53,6 +53,20 @@ def test_jit_map_of_another_owner_is_left_out():
         assert len(list(Path(OUT, "bundle").glob("tmp/perf-*.map"))) == count
 
 
+@pytest.mark.root
+@pytest.mark.parametrize(
+    "change, is_kept", [("true", True), ("chown 65534", False), ("touch -d -1min", False)]
+)
+def test_jit_map_of_a_process_that_ended_before_it_was_seen(change, is_kept):
+    code = "import mmap; mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 7)"
+    job = f"kill -STOP $PPID; /usr/bin/python3 -c '{code}' & map=/tmp/perf-$!.map; wait"
+    job += f"; echo 1000 10 name >$map; {change} $map; echo $map; kill -CONT $PPID"
+    jit_map = Path(record("--bundle", "-N", "sh", "-c", job).stdout.strip())
+    jit_map.unlink()
+    kept = [path.read_text() for path in Path(OUT, "bundle").glob("tmp/perf-*.map")]
+    assert kept == ["1000 10 name\n"] * is_kept
+
+
 def split_copy_of_calls():
     shutil.copy(shutil.which("calls"), "job")
     run("objcopy", "--only-keep-debug", "job", "job.debug")
