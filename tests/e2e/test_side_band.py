@@ -59,9 +59,13 @@ def test_tail_synthesis_names_the_first_samples_too(form, start):
 
 @pytest.fixture
 def crowd(start):
-    """Enough processes to make the scan of /proc take a while."""
-    script = "for i in $(seq 600); do sleep 600 & done; echo ready; wait"
-    start("sh", "-c", script, stdout=subprocess.PIPE).stdout.readline()
+    """Enough processes to make the scan of /proc take a while. Returns their pids."""
+    script = "for i in $(seq 600); do sleep 600 & echo $!; done; wait"
+    shell = start("sh", "-c", script, stdout=subprocess.PIPE)
+    pids = [shell.stdout.readline().strip() for _ in range(600)]
+    # The shell forks faster than its children exec.
+    wait_until(lambda: all(Path(f"/proc/{pid}/comm").read_text() == "sleep\n" for pid in pids))
+    return pids
 
 
 @pytest.mark.threads
@@ -70,7 +74,7 @@ def test_every_process_is_described_once(threads, crowd):
     options = ("-v", "-B", "--num-thread-synthesize", threads)
     assert f"with {threads} thread" in record("-a", "-z", *options, *GETPPID, "true").stderr
     pids = re.findall(r"COMM: sleep:(\d+)", perf("script", "--show-task-events", "-F", "comm"))
-    assert len(pids) == len(set(pids)) >= 600
+    assert sorted(pid for pid in pids if pid in crowd) == sorted(crowd)
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="too slow to catch a process that lives a millisecond")
