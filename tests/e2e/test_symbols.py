@@ -171,6 +171,8 @@ def test_header_has_the_features_that_perf_writes():
     run(PERF, "record", "--no-bpf-event", "-o", "theirs", "--threads", "-e", "cs", "calls", 10)
     record("--threads", "-e", "cs", "calls", 100, "-r1000")
     not_ours = {"MEM_TOPOLOGY", "BPF_PROG_INFO", "BPF_BTF", "PMU_CAPS"}
+    if not os.path.exists("/sys/bus/event_source/devices/cpu/caps"):
+        not_ours.add("CPU_PMU_CAPS")  # newer perf writes an empty one
     assert missing(OUT) - missing("theirs") <= not_ours | {
         "CPU_DOMAIN_INFO",
         "E_MACHINE",
