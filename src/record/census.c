@@ -7,7 +7,7 @@
 #define BATCH_SIZE (256 * KIB)
 #define PROCESSES_PER_THREAD 128 /* fewer are read sooner than a thread is started */
 #define AUTOMATIC_THREADS_MAX 32
-#define NEWBORN_ROUNDS_MAX 8
+#define NEWBORN_ROUNDS_MAX 8 /* a busy machine always has more, and each round delays the start */
 
 struct census {
 	struct census_setup setup;

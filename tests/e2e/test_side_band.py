@@ -77,7 +77,7 @@ def test_every_process_is_described_once(threads, crowd):
     assert sorted(pid for pid in pids if pid in crowd) == sorted(crowd)
 
 
-@pytest.mark.skipif(IS_SANITIZED, reason="too slow to catch a process that lives a millisecond")
+@pytest.mark.skipif(IS_SANITIZED, reason="too slow to catch a process that lives for 4 ms")
 @pytest.mark.parametrize("options", [["--threads"], ["-D", 20]])
 def test_processes_that_start_and_end_during_the_scan(options, crowd, start):
     line = start("lineage", "gate", 25, stdout=subprocess.PIPE)

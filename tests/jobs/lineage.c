@@ -1,5 +1,5 @@
 /*
- * A line of processes, each of which lives for a millisecond and leaves a child.
+ * A line of processes, each of which lives for 4 ms and leaves a child.
  *
  *   lineage GATE COUNT
  *
@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return 2;
 	while (access(argv[1], F_OK)) {
-		usleep(1000);
+		usleep(4000);
 		if (fork() > 0)
 			_exit(0);
 	}
